@@ -1,0 +1,1 @@
+"""Bayes factors for latent monotonicity (Tijmstra & Bolsinova, 2019)."""

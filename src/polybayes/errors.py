@@ -1,0 +1,26 @@
+"""The errors and warnings that users are meant to read."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be analysed. The message names the culprit and, where it can, the fix."""
+
+
+class FitWarning(UserWarning):
+    """A result that should not be trusted as it stands."""
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """Quote names for a sentence: ``'a', 'b' and 3 more``."""
+    words = [f"'{name}'" if isinstance(name, str) else str(name) for name in names]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def require_choice(argument: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse a value that is not among an argument's choices."""
+    choices = list(choices)
+    if value not in choices:
+        raise InputError(f"{argument} must be one of {listing(choices, 99)}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The general polytomous diagnosis model (Chen & de la Torre, 2018)."""

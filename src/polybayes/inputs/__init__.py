@@ -1,0 +1,1 @@
+"""Responses, Q-matrices and structures: read, check, label."""

@@ -1,0 +1,1 @@
+"""The restricted latent class model behind both PoLIM and GPDM."""

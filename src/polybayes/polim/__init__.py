@@ -1,0 +1,1 @@
+"""The polytomous local independence model (Stefanutti et al., 2020)."""

@@ -1,0 +1,1 @@
+"""The papers' point estimators: EM and minimum discrepancy."""

@@ -1,0 +1,1 @@
+"""Estimates, posteriors and checks of fit."""
