@@ -1,0 +1,250 @@
+"""Where the answers are in a table: wide, long, or patterns with counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Ints
+from polybayes.errors import InputError, listing
+from polybayes.inputs.codes import Column, as_code, means_empty
+from polybayes.inputs.names import default_names, find, key, match, require_distinct, tidy
+from polybayes.inputs.tables import is_path, read_table
+from polybayes.limits import MAX_ITEMS, require_within
+
+ROW_NAMES = {"", "unnamed: 0", "...1", "rownames"}  # as R and pandas write or read them back
+_ID_NAMES = {
+    *("id", "respondent", "participant", "subject", "student", "pupil", "person", "examinee"),
+    *("candidate", "patient", "case", "name", "pid", "uid", "seqn", "idstud", "cntstuid"),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns with respondent ids, pattern counts and, in long data, items and answers."""
+
+    id: str | None = None
+    count: str | None = None
+    long: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Raw answers with one row per respondent, and the layout in which they were found."""
+
+    cells: dict[str, pd.Series]
+    index: pd.Index
+    counts: Ints
+    layout: Layout
+    duplicated: frozenset[str] = frozenset()
+
+    def columns(self, items: Sequence[str]) -> dict[str, Column]:
+        """The named columns, factorised. Faults in any other column do not matter."""
+        require_within(len(items), MAX_ITEMS, "items", "The table of responses")
+        require_distinct([*items, *self.duplicated.intersection(items)], "item", "the responses")
+        return {item: Column.of(self.cells[item]) for item in items}
+
+
+def as_frame(data: Any, names: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
+    """A file, DataFrame, dict of columns or array as a DataFrame; ``names`` label an array."""
+    if is_path(data):
+        return read_table(data, **options)
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series):  # one respondent, as in frame.loc[id]
+        return data.to_frame(0 if data.name is None else data.name).T
+    try:
+        if isinstance(data, dict):
+            return pd.DataFrame(data, index=None if any(map(np.ndim, data.values())) else [0])
+        if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Polars and Arrow tables
+            return data.to_pandas()
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    except ValueError as error:
+        raise InputError(f"The data do not form a table ({error}).") from error
+    if array.ndim == 1 and names is not None and len(array) == len(names):
+        array = array[None]
+    if array.ndim != 2:
+        raise InputError(
+            "Expected a file name, a DataFrame or a two-dimensional array with rows of equal "
+            f"length, not this {type(data).__name__} of shape {array.shape}."
+        )
+    if names is not None and len(names) != array.shape[1]:
+        raise InputError(
+            f"The array has {array.shape[1]} columns for {len(names)} items; "
+            "pass a DataFrame to match items by name."
+        )
+    return pd.DataFrame(array, columns=names or default_names(array.shape[1]), copy=False)
+
+
+def arrange(
+    frame: pd.DataFrame, layout: Layout, items: Sequence[str] = (), *, strict: bool = True
+) -> Sheet:
+    """Split a table into ids, counts and the other columns. ``items`` are never taken for ids.
+
+    Unless ``strict``, the layout is only how earlier data came, and applies where it fits.
+    """
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise InputError("The responses have several header rows; keep one name per column.")
+    names = [tidy(name) for name in frame.columns.tolist()]
+    cells = dict(zip(names, (column for _, column in frame.items()), strict=True))
+    twice = frozenset(
+        pd.Index(names)[pd.Index(names).duplicated()] if len(cells) < len(names) else ()
+    )
+    if "" in twice:
+        cells[""] = frame.iloc[:, names.index("")]
+    layout = _locate(layout, names, frame.index.name, strict)
+    if layout.id is None and frame.index.name is None:
+        layout = replace(layout, id=_id_column(cells, set(match(items, names))))
+    if layout.id in cells:
+        ids = _ids(cells.pop(layout.id), layout.id)
+        if ids.hasnans:
+            # Without an id or an answer, a row is a gap in the sheet and not a respondent.
+            blank = np.asarray(ids.isna())
+            if (filled := blank & ~_is_empty(frame, blank)).any():
+                raise InputError(
+                    f"Row {filled.argmax() + 1} of the responses has no id in column '{layout.id}'."
+                )
+            ids, cells = _ids(ids[~blank], layout.id), {n: c[~blank] for n, c in cells.items()}
+    else:
+        ids = frame.index
+    if not len(ids):
+        raise InputError("The responses have a header but no rows.")
+    if layout.long:
+        return _widen(cells, ids, layout)
+    # A DataFrame's unnamed index may repeat, as it does after resampling or concatenating.
+    if layout.id is not None and ids.has_duplicates:
+        raise InputError(
+            f"Duplicate id {listing(ids[ids.duplicated()].unique().tolist())} in column "
+            f"'{layout.id}': each respondent needs one row, unless `long` names the item and "
+            "answer columns."
+        )
+    counts = np.ones(len(ids), np.int64)
+    if layout.count is not None:
+        counts = _counts(Column.of(cells.pop(layout.count)), layout.count)
+    return Sheet(cells, ids, counts, layout, twice)
+
+
+def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) -> Layout:
+    """The layout in the table's own spelling."""
+
+    def spell(argument: str, name: str | None, among: list[str]) -> str | None:
+        if name is None:
+            return None
+        return find([name], among, argument, "column")[0] if strict else match([name], among)[0]
+
+    with_index = names if index_name is None else [*names, tidy(index_name)]
+    item, answer = (spell("`long`", name, names) for name in layout.long or (None, None))
+    found = Layout(
+        spell("`id`", layout.id, with_index),
+        spell("`count`", layout.count, names),
+        None if item is None or answer is None else (item, answer),
+    )
+    roles = [name for name in (found.id, found.count, *(found.long or ())) if name is not None]
+    require_distinct(roles, "column", "`id`, `count` and `long`")
+    require_distinct([name for name in names if name and name in roles], "column", "the responses")
+    return found
+
+
+def is_id_name(name: str) -> bool:
+    """Whether a column is called ``id``, ``Student ID``, ``person_id``, ``ResponseId``, ..."""
+    words = key(name).replace("_", " ").replace(".", " ").replace("-", " ").split() or [""]
+    stem = "".join(words).removesuffix("id").removesuffix("number").removesuffix("no")
+    return (
+        "".join(words) in _ID_NAMES
+        or stem in _ID_NAMES
+        or words[-1] == "id"
+        or (name.endswith(("Id", "ID")) and not name.isupper())
+    )
+
+
+def _id_column(cells: dict[str, pd.Series], taken: set[str | None]) -> str | None:
+    """The column that evidently holds ids, when none was named."""
+    free = [name for name in cells if name not in taken]
+    named = [name for name in free if is_id_name(name)]
+    for name in named:
+        ids = _ids(cells[name], name).dropna()
+        # Schools and classes have ids too. A few repeats are a fault to report, many are not.
+        if len(ids) and (ids.nunique() > 0.9 * len(ids) or key(name) == "id"):
+            return name
+    first = next(iter(cells), None)
+    if first in free and first is not None:
+        ids = _ids(cells[first], first).dropna()
+        is_text = not pd.api.types.is_numeric_dtype(ids)
+        evident = key(first) in ROW_NAMES or (len(ids) > (10 if is_text else 40))
+        if evident and len(ids) and ids.is_unique and ids.dtype.kind != "f":
+            return first
+    return None
+
+
+def _ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:
+    """Ids as typed: ``007`` stays text, and a column of plain integers becomes integers."""
+    ids = pd.Index(cells, name=None)
+    if isinstance(ids, pd.CategoricalIndex):
+        ids = pd.Index(np.asarray(ids))
+    if ids.dtype == object:
+        ids = pd.Index([tidy(value) if pd.notna(value) else None for value in ids], dtype="str")
+    if pd.api.types.is_string_dtype(ids):
+        ids = ids.str.strip()
+        ids = ids.where(ids != "")
+        if not ids.hasnans and ids.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+            ids = ids.astype(np.int64)
+    elif ids.dtype.kind == "f" and not ids.hasnans and (ids % 1 == 0).all():
+        ids = ids.astype(np.int64)
+    return ids.rename(None if key(name) in ROW_NAMES else name)
+
+
+def _is_empty(frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """Which rows are among the given ones and have nothing in them."""
+    codes = frame[rows].astype(object).map(as_code)
+    empty = rows.copy()
+    empty[rows] = (codes.isna() | codes.map(means_empty)).all(axis=1)
+    return empty
+
+
+def _counts(column: Column, name: str) -> Ints:
+    wrong = [code for code in column.tally if not isinstance(code, int) or not 0 <= code < 2**40]
+    if wrong or sum(column.tally.values()) < len(column.pointers):
+        raise InputError(
+            f"Column '{name}' must hold whole numbers of respondents, but has "
+            f"{listing(wrong, 3) or 'an empty cell'} (survey weights are not supported yet)."
+        )
+    if set(column.tally) == {0}:
+        raise InputError(f"Column '{name}' counts no respondents.")
+    table = [code if code in column.tally else 0 for code in column.values]
+    return np.array(table, dtype=np.int64)[column.pointers]
+
+
+def _widen(cells: dict[str, pd.Series], ids: pd.Index, layout: Layout) -> Sheet:
+    """Long data to one row per respondent, with rows and items in order of appearance."""
+    item_column, answer_column = layout.long or ("", "")
+    if (layout.id is None and ids.name is None) or layout.count is not None:
+        raise InputError("Long data need `id`, the column of respondents, and take no `count`.")
+    rows, index = ids.factorize()
+    pointers, spellings = pd.factorize(cells[item_column], use_na_sentinel=False)
+    names = ["" if pd.isna(name) else tidy(name) for name in spellings]
+    if "" in names:
+        row = (pointers == names.index("")).argmax() + 1
+        raise InputError(f"Row {row} of the responses has no item in column '{item_column}'.")
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        first_spelling.setdefault(key(name), name)
+    items = list(first_spelling.values())
+    require_within(len(items), MAX_ITEMS, "items", f"Column '{item_column}'")
+    columns = pd.Index(first_spelling).get_indexer([key(name) for name in names])[pointers]
+    again = pd.Index(rows * len(items) + columns).duplicated()
+    if again.any():
+        row = again.argmax()
+        raise InputError(
+            f"Respondent {listing(ids[[row]].tolist())} has a duplicate row for item "
+            f"'{items[columns[row]]}' (row {row + 1})."
+        )
+    answers = pd.Categorical(cells[answer_column])
+    wide = np.full((len(items), len(index)), -1, answers.codes.dtype)
+    wide[columns, rows] = answers.codes
+    cells = {
+        item: pd.Series(pd.Categorical.from_codes(codes, dtype=answers.dtype))
+        for item, codes in zip(items, wide, strict=True)
+    }
+    return Sheet(cells, index.rename(ids.name), np.ones(len(index), np.int64), layout)
