@@ -1,5 +1,6 @@
 """Where the answers are in a table: wide, long, or patterns with counts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,16 +10,12 @@ import pandas as pd
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Column, as_code, means_empty
-from polybayes.inputs.names import default_names, find, key, match, require_distinct, tidy
-from polybayes.inputs.tables import is_path, read_table
-from polybayes.limits import MAX_ITEMS, require_within
-
-ROW_NAMES = {"", "unnamed: 0", "...1", "rownames"}  # as R and pandas write or read them back
-_ID_NAMES = {
-    *("id", "respondent", "participant", "subject", "student", "pupil", "person", "examinee"),
-    *("candidate", "patient", "case", "name", "pid", "uid", "seqn", "idstud", "cntstuid"),
-}
+from polybayes.inputs.codes import Column, as_code, as_codes, means_empty, numbers
+from polybayes.inputs.columns import is_id_name, is_row_names
+from polybayes.inputs.marks import marks
+from polybayes.inputs.names import default_names, find, key, match, repeated, require_distinct, tidy
+from polybayes.inputs.tables import is_file, read_table
+from polybayes.limits import MAX_CATEGORIES, MAX_ITEMS, require_within
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,7 @@ class Sheet:
     counts: Ints
     layout: Layout
     duplicated: frozenset[str] = frozenset()
+    recoded: frozenset[str] = frozenset()
 
     def columns(self, items: Sequence[str]) -> dict[str, Column]:
         """The named columns, factorised. Faults in any other column do not matter."""
@@ -47,9 +45,14 @@ class Sheet:
         return {item: Column.of(self.cells[item]) for item in items}
 
 
+def is_array(data: Any) -> bool:
+    """Whether the data come without column names."""
+    return not (is_file(data) or hasattr(data, "columns") or isinstance(data, pd.Series | dict))
+
+
 def as_frame(data: Any, names: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
     """A file, DataFrame, dict of columns or array as a DataFrame; ``names`` label an array."""
-    if is_path(data):
+    if is_file(data):
         return read_table(data, **options)
     if isinstance(data, pd.DataFrame):
         return data
@@ -89,16 +92,14 @@ def arrange(
         raise InputError("The responses have several header rows; keep one name per column.")
     names = [tidy(name) for name in frame.columns.tolist()]
     cells = dict(zip(names, (column for _, column in frame.items()), strict=True))
-    twice = frozenset(
-        pd.Index(names)[pd.Index(names).duplicated()] if len(cells) < len(names) else ()
-    )
+    twice = frozenset(repeated(names))
     if "" in twice:
         cells[""] = frame.iloc[:, names.index("")]
     layout = _locate(layout, names, frame.index.name, strict)
-    if layout.id is None and frame.index.name is None:
+    if layout.id is None and frame.index.name is None and not layout.long:
         layout = replace(layout, id=_id_column(cells, set(match(items, names))))
     if layout.id in cells:
-        ids = _ids(cells.pop(layout.id), layout.id)
+        ids = as_ids(cells.pop(layout.id), layout.id)
         if ids.hasnans:
             # Without an id or an answer, a row is a gap in the sheet and not a respondent.
             blank = np.asarray(ids.isna())
@@ -106,24 +107,25 @@ def arrange(
                 raise InputError(
                     f"Row {filled.argmax() + 1} of the responses has no id in column '{layout.id}'."
                 )
-            ids, cells = _ids(ids[~blank], layout.id), {n: c[~blank] for n, c in cells.items()}
+            ids, cells = as_ids(ids[~blank], layout.id), {n: c[~blank] for n, c in cells.items()}
     else:
         ids = frame.index
     if not len(ids):
         raise InputError("The responses have a header but no rows.")
     if layout.long:
         return _widen(cells, ids, layout)
-    # A DataFrame's unnamed index may repeat, as it does after resampling or concatenating.
-    if layout.id is not None and ids.has_duplicates:
+    # A DataFrame's row numbers may repeat, as they do after resampling or concatenating.
+    are_ids = layout.id is not None or ids.name is not None or ids.dtype.kind not in "iu"
+    if are_ids and ids.has_duplicates:
+        where = "the index" if layout.id is None else f"column '{layout.id}'"
         raise InputError(
-            f"Duplicate id {listing(ids[ids.duplicated()].unique().tolist())} in column "
-            f"'{layout.id}': each respondent needs one row, unless `long` names the item and "
-            "answer columns."
+            f"Duplicate id {listing(ids[ids.duplicated()].unique().tolist())} in {where}: each "
+            "respondent needs one row, unless `long` names the item and answer columns."
         )
-    counts = np.ones(len(ids), np.int64)
+    counts: Ints = np.ones(len(ids), np.int64)
     if layout.count is not None:
-        counts = _counts(Column.of(cells.pop(layout.count)), layout.count)
-    return Sheet(cells, ids, counts, layout, twice)
+        counts = _counts(cells.pop(layout.count), layout.count)
+    return Sheet(cells, ids, counts, layout, twice, frozenset(marks(frame)))
 
 
 def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) -> Layout:
@@ -147,42 +149,33 @@ def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) 
     return found
 
 
-def is_id_name(name: str) -> bool:
-    """Whether a column is called ``id``, ``Student ID``, ``person_id``, ``ResponseId``, ..."""
-    words = key(name).replace("_", " ").replace(".", " ").replace("-", " ").split() or [""]
-    stem = "".join(words).removesuffix("id").removesuffix("number").removesuffix("no")
-    return (
-        "".join(words) in _ID_NAMES
-        or stem in _ID_NAMES
-        or words[-1] == "id"
-        or (name.endswith(("Id", "ID")) and not name.isupper())
-    )
-
-
 def _id_column(cells: dict[str, pd.Series], taken: set[str | None]) -> str | None:
     """The column that evidently holds ids, when none was named."""
     free = [name for name in cells if name not in taken]
-    named = [name for name in free if is_id_name(name)]
-    for name in named:
-        ids = _ids(cells[name], name).dropna()
+    for name in sorted(filter(is_id_name, free), key=lambda name: key(name) != "id"):
+        ids = as_ids(cells[name], name).dropna()
         # Schools and classes have ids too. A few repeats are a fault to report, many are not.
         if len(ids) and (ids.nunique() > 0.9 * len(ids) or key(name) == "id"):
             return name
-    first = next(iter(cells), None)
-    if first in free and first is not None:
-        ids = _ids(cells[first], first).dropna()
-        is_text = not pd.api.types.is_numeric_dtype(ids)
-        evident = key(first) in ROW_NAMES or (len(ids) > (10 if is_text else 40))
-        if evident and len(ids) and ids.is_unique and ids.dtype.kind != "f":
-            return first
+    for name in free[:1]:
+        if (
+            name == next(iter(cells))
+            and cells[name].iloc[:40].nunique() > min(len(cells[name]), 40) // 2
+        ):
+            ids = as_ids(cells[name], name).dropna()
+            is_text = not numbers(as_codes(ids[:40]))
+            enough = 0 if is_row_names(name) else 12 if is_text else MAX_CATEGORIES
+            whole = is_text or all(isinstance(code, int) for code in as_codes(ids[:40]))
+            if len(ids) > enough and ids.is_unique and (whole or not enough):
+                return name
     return None
 
 
-def _ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:
+def as_ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:
     """Ids as typed: ``007`` stays text, and a column of plain integers becomes integers."""
-    ids = pd.Index(cells, name=None)
+    ids = pd.Index(cells)
     if isinstance(ids, pd.CategoricalIndex):
-        ids = pd.Index(np.asarray(ids))
+        ids = pd.Index(np.asarray(ids)) if ids.hasnans else ids.categories.take(ids.codes)
     if ids.dtype == object:
         ids = pd.Index([tidy(value) if pd.notna(value) else None for value in ids], dtype="str")
     if pd.api.types.is_string_dtype(ids):
@@ -192,7 +185,7 @@ def _ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:
             ids = ids.astype(np.int64)
     elif ids.dtype.kind == "f" and not ids.hasnans and (ids % 1 == 0).all():
         ids = ids.astype(np.int64)
-    return ids.rename(None if key(name) in ROW_NAMES else name)
+    return ids.rename(None if name is None or is_row_names(name) else name)
 
 
 def _is_empty(frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
@@ -203,7 +196,14 @@ def _is_empty(frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
     return empty
 
 
-def _counts(column: Column, name: str) -> Ints:
+def _counts(cells: pd.Series, name: str) -> Ints:
+    for cell in cells.unique():
+        if isinstance(cell, str) and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell.strip()):
+            raise InputError(
+                f"The count '{cell}' in column '{name}' may or may not be in thousands; "
+                "write counts as plain whole numbers."
+            )
+    column = Column.of(cells)
     wrong = [code for code in column.tally if not isinstance(code, int) or not 0 <= code < 2**40]
     if wrong or sum(column.tally.values()) < len(column.pointers):
         raise InputError(

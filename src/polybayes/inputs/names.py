@@ -44,7 +44,9 @@ def repeated[T](values: Iterable[T]) -> list[T]:
 
 def require_distinct(names: Iterable[str], what: str, where: str) -> None:
     """Refuse a name that is used twice."""
-    if twice := repeated(names):
+    names = list(names)
+    again = set(repeated(map(key, names)))
+    if twice := dict.fromkeys(name for name in names if again and key(name) in again):
         raise InputError(f"Duplicate {what} {listing(twice)} in {where}: each needs its own name.")
 
 
@@ -92,6 +94,11 @@ def by_item(
     """
     if value is None:
         return {}
+    lists = value.values() if isinstance(value, Mapping) else [value]
+    if argument == "categories" and any(isinstance(codes, set | frozenset) for codes in lists):
+        raise InputError(
+            "`categories` needs a list from lowest to highest, and a set has no order."
+        )
     if not isinstance(value, Mapping):
         return dict.fromkeys(items, as_list(value))
     named = find(list(value), [*items, *others], f"`{argument}`")

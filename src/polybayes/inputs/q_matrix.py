@@ -1,28 +1,149 @@
-"""Q-matrices."""
+"""Q-matrices: which attributes each item requires."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from polybayes.inputs.layout import as_frame
-from polybayes.inputs.names import default_names
-from polybayes.inputs.responses import Responses, as_responses
+from polybayes.arrays import Ints
+from polybayes.errors import InputError, listing
+from polybayes.inputs.alignment import UNNAMED, align, labelled, model_table
+from polybayes.inputs.codes import Categories, as_code
+from polybayes.inputs.columns import ITEM_NAMES, is_row_names, words
+from polybayes.inputs.layout import is_array
+from polybayes.inputs.names import default_names, key, match, require_distinct, tidy
+from polybayes.inputs.responses import Responses, require_variation
+from polybayes.limits import MAX_ATTRIBUTES, MAX_ITEMS, require_within
+
+_ITEM_STYLE = re.compile(r"(i|it|item|q|question|task)[ ._-]?\d+\w?")
+_ATTRIBUTE_STYLE = re.compile(r"(a|k|att|attr|attribute|alpha|skill)[ ._-]?\d+")
 
 
-def read_q_matrix(source: Any) -> pd.DataFrame:
-    frame = as_frame(source)
-    if not pd.api.types.is_numeric_dtype(frame.iloc[:, 0]):
-        frame = frame.set_index(frame.columns[0])
-    elif isinstance(frame.index, pd.RangeIndex):
-        frame = frame.set_axis(default_names(len(frame)))
-        if not isinstance(source, pd.DataFrame):
-            frame.columns = default_names(frame.shape[1], "A")
-    return frame.astype(int)
+def read_q_matrix(
+    source: Any, *, sheet: str | int | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """Read a Q-matrix: 1 where an item requires an attribute, and 0 elsewhere.
+
+    Parameters
+    ----------
+    source
+        A file with a column of item names and one column per attribute, a DataFrame indexed by
+        item, or an array. Rows may come in any order, and the table may be transposed. Without
+        item names, the rows are the responses' items in order.
+    sheet, encoding
+        As in `read_responses`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Items x attributes.
+    """
+    frame = model_table(source, "Q-matrix", sheet=sheet, encoding=encoding)
+    frame, items = _item_names(frame)
+    unnamed = items is None or bool(frame.attrs.get(UNNAMED))
+    attributes = frame.columns.tolist()
+    if is_array(source) or attributes == [str(k) for k in range(len(attributes))]:
+        attributes = default_names(len(attributes), "A")
+    items = items or default_names(len(frame))
+    entries = _entries(frame, items, attributes)
+    if not unnamed and _looks_transposed(items, attributes):
+        return _checked(entries.T, attributes, items)
+    q_matrix = _checked(entries, items, attributes)
+    if unnamed:
+        q_matrix.attrs[UNNAMED] = True
+    return q_matrix
 
 
 def align_q_matrix(
-    q_matrix: Any, data: Any, categories: Any = None
+    q_matrix: Any, data: Any, categories: Categories = None
 ) -> tuple[pd.DataFrame, Responses]:
+    """Match a Q-matrix with responses, by item name.
+
+    Returns both with the same items, in the responses' order and spelling. Items that the
+    Q-matrix leaves out are not analysed, and a warning names them.
+    """
     q_matrix = read_q_matrix(q_matrix)
-    responses = as_responses(data, items=q_matrix.index, categories=categories)
-    return q_matrix.set_axis(list(responses.items)), responses
+    items, attributes = q_matrix.index.tolist(), q_matrix.columns.tolist()
+    data, names = labelled(data, items)
+    if not any(match(items, names)) and any(match(attributes, names)):
+        q_matrix = _checked(q_matrix.to_numpy().T, attributes, items)
+        items = attributes
+    rows, responses = align(items, bool(q_matrix.attrs.get(UNNAMED)), data, categories, "Q-matrix")
+    index = pd.Index(responses.items, name="item")
+    aligned = pd.DataFrame(q_matrix.to_numpy()[rows], index, q_matrix.columns)
+    return aligned, require_variation(responses)
+
+
+def _item_names(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str] | None]:
+    """Split off the rows' names, which are in a column, in the index, or nowhere."""
+    columns = frame.columns.tolist()
+    labels = [j for j, name in enumerate(columns) if " ".join(words(name)) in ITEM_NAMES][:1]
+    is_indexed = not frame.index.equals(pd.RangeIndex(len(frame)))
+    if not labels and not pd.api.types.is_string_dtype(frame.index):
+        # R writes row numbers before a column of names.
+        for j, name in enumerate(columns[:2]):
+            codes = [as_code(cell) for cell in frame.iloc[:, j].tolist()]
+            is_text = 2 * sum(isinstance(code, str) for code in codes) > len(codes)
+            is_numbering = len(set(codes)) == len(codes) > 2 and len(set(codes) - {0, 1, None}) > 1
+            if not (is_row_names(name) or is_text or (j == 0 and is_numbering)):
+                break
+            labels = [j]
+            if not is_row_names(name):
+                break
+    if not labels:
+        return frame, [tidy(name) for name in frame.index.tolist()] if is_indexed else None
+    names = [tidy(name) for name in frame.iloc[:, labels[0]].tolist()]
+    rest = [j for j, name in enumerate(columns) if j != labels[0] and (j or not is_row_names(name))]
+    return frame.iloc[:, rest], names
+
+
+def _entries(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> Ints:
+    """The cells as 0 and 1. Blanks are zeros only in a table that has no zeros."""
+    cells = frame.to_numpy()
+    if cells.dtype.kind not in "iub":
+        cells = np.frompyfunc(as_code, 1, 1)(cells)
+        if not (cells == 0).any():
+            cells[pd.isna(cells)] = 0
+    wrong = np.argwhere((cells != 0) & (cells != 1))
+    if len(wrong):
+        row, column = wrong[0]
+        entry = "an empty cell" if cells[row, column] is None else listing([cells[row, column]])
+        raise InputError(
+            f"The Q-matrix has {entry} in row '{rows[row]}', column '{columns[column]}', "
+            "where it needs 0 or 1."
+        )
+    return cells.astype(np.int64)
+
+
+def _looks_transposed(rows: Sequence[str], columns: Sequence[str]) -> bool:
+    """Whether shape and names show, without the responses, that the columns are the items."""
+
+    def styled(style: re.Pattern[str], names: Sequence[str]) -> bool:
+        return all(style.fullmatch(key(name)) for name in names)
+
+    if len(columns) <= len(rows) or len(rows) > MAX_ATTRIBUTES:
+        return False
+    if styled(_ITEM_STYLE, rows) or styled(_ATTRIBUTE_STYLE, columns):
+        return False
+    too_many = len(columns) > MAX_ATTRIBUTES
+    return too_many or styled(_ITEM_STYLE, columns) or styled(_ATTRIBUTE_STYLE, rows)
+
+
+def _checked(entries: Ints, items: list[str], attributes: list[str]) -> pd.DataFrame:
+    require_within(len(attributes), MAX_ATTRIBUTES, "attributes", "The Q-matrix")
+    require_within(len(items), MAX_ITEMS, "items", "The Q-matrix")
+    for what, names in [("item", items), ("attribute", attributes)]:
+        if "" in names:
+            raise InputError(f"The Q-matrix has no name for {what} {names.index('') + 1}.")
+        require_distinct(names, what, "the Q-matrix")
+    if idle := [items[j] for j in np.flatnonzero(~entries.any(axis=1))]:
+        raise InputError(
+            f"The Q-matrix gives item {listing(idle)} no attribute; each item needs at least one."
+        )
+    if idle := [attributes[k] for k in np.flatnonzero(~entries.any(axis=0))]:
+        raise InputError(
+            f"No item of the Q-matrix requires attribute {listing(idle)}; remove that attribute."
+        )
+    return pd.DataFrame(entries, pd.Index(items, name="item"), attributes)

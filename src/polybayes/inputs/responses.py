@@ -12,12 +12,14 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Categories, Code, Column, as_code, declared_codes, span
+from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
 from polybayes.inputs.coding import Coding
 from polybayes.inputs.encoding import encode, to_ranks
 from polybayes.inputs.layout import Layout, arrange, as_frame
+from polybayes.inputs.marks import mark_recoded
 from polybayes.inputs.names import Names, as_list, by_item, find, key, tidy
 from polybayes.inputs.scale import Scale
+from polybayes.inputs.summary import describe
 
 
 class Patterns(NamedTuple):
@@ -159,9 +161,10 @@ class Responses:
             scale = self.coding.scales[item]
             rank = len(scale.categories) - 1
             if item in cuts:
-                rank = scale.rank(
-                    item, as_code(*cuts[item]) if len(cuts[item]) == 1 else cuts[item]
-                )  # type: ignore[arg-type]
+                codes = as_codes(cuts[item])
+                if len(codes) != 1:
+                    raise InputError(f"`at` takes one code for item '{item}', not {cuts[item]}.")
+                rank = scale.rank(item, codes[0])
             if rank < 1:
                 raise InputError(
                     f"Dichotomising item '{item}' ({span(scale.categories)}) at its lowest "
@@ -196,14 +199,22 @@ class Responses:
         return replace(self, ranks=ranks, coding=self.coding.with_scales(scales))
 
     def to_frame(self) -> pd.DataFrame:
-        """The answers in their codes after reversal and merges."""
+        """The answers in their codes after reversal and merges.
+
+        The frame notes in its ``attrs`` which items are recoded, so that a fit which scores it
+        does not recode them again. A CSV file made from it has no such note.
+        """
         columns = {}
         for ranks, (item, codes) in zip(self.ranks.T, self.categories.items(), strict=True):
             if any(isinstance(code, str) for code in codes):
                 columns[item] = pd.Categorical.from_codes(ranks, list(codes), ordered=True)
             else:
                 columns[item] = np.array([*codes, np.nan] if (ranks < 0).any() else codes)[ranks]
-        return pd.DataFrame(columns, index=self.index)
+        frame = pd.DataFrame(columns, index=self.index)
+        mark_recoded(
+            frame, (item for item, scale in self.coding.scales.items() if scale.is_recoded)
+        )
+        return frame
 
     def fingerprint(self) -> str:
         """A hash of the analysed answers, row by row.
@@ -219,10 +230,18 @@ class Responses:
         return digest.hexdigest()
 
     def __repr__(self) -> str:
-        return f"{self.n_respondents} respondents, {len(self.items)} items"
+        headline, lines = describe(self)
+        return "\n".join([headline, *(f"  {label:<11} {text}" for label, text in lines)])
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        headline, lines = describe(self)
+        cell = '<{0} style="text-align: left">{1}</{0}>'.format
+        rows = (f"<tr>{cell('th', a)}{cell('td', html.escape(b))}</tr>" for a, b in lines)
+        # The classes keep MathJax from typesetting an item that is called $x_1$.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<strong>{headline}</strong><table>{''.join(rows)}</table></div>"
+        )
 
 
 def as_responses(
@@ -239,15 +258,20 @@ def as_responses(
     categories
         The codes after reversal, from lowest to highest: for all items, or as a dict by item.
     """
+    return require_variation(gather(data, items, categories))
+
+
+def gather(data: Any, items: Names | None, categories: Categories) -> Responses:
+    """`as_responses`, but letting constant and empty items through."""
     wanted = None if items is None else [tidy(item) for item in as_list(items)]
     if isinstance(data, Responses):
         if wanted is not None:
             data = data.select(find(wanted, data.items, "The analysis"))
-        return require_variation(data.with_categories(categories))
+        return data.with_categories(categories)
     sheet = arrange(as_frame(data, wanted), Layout(), wanted or ())
     found = None if wanted is None else find(wanted, list(sheet.cells), "The analysis")
     ranks, coding = encode(sheet, found, categories)
-    return require_variation(Responses(ranks, sheet.index, sheet.counts, coding))
+    return Responses(ranks, sheet.index, sheet.counts, coding)
 
 
 def require_variation(responses: Responses) -> Responses:

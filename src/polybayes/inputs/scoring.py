@@ -8,6 +8,7 @@ from polybayes.inputs.codes import Code, Column, code_key
 from polybayes.inputs.coding import Coding
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import arrange, as_frame
+from polybayes.inputs.marks import recoded_columns
 from polybayes.inputs.names import find
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.scale import Scale
@@ -22,12 +23,17 @@ def apply_coding(coding: Coding, data: Any) -> Responses:
     frame = as_frame(data, coding.items)
     sheet = arrange(frame, coding.layout, coding.items, strict=False)
     names = find(coding.items, list(sheet.cells), "The fit")
+    recoded = recoded_columns(frame, [item for item, s in coding.scales.items() if s.is_recoded])
     columns, tables = {}, {}
-    for (item, scale), column in zip(
-        coding.scales.items(), sheet.columns(names).values(), strict=True
-    ):
-        columns[item] = column.without(scale.missing, scale.codes)
-        tables[item] = scale.raw_ranks()
+    for item, column in zip(coding.items, sheet.columns(names).values(), strict=True):
+        scale = coding.scales[item]
+        if item in recoded:
+            columns[item], tables[item] = column, scale.ranks_for(column.tally)
+        else:
+            columns[item], tables[item] = (
+                column.without(scale.missing, scale.codes),
+                scale.raw_ranks(),
+            )
     ranks = to_ranks(columns, tables, _UNSEEN)
     return Responses(ranks, sheet.index, sheet.counts, replace(coding, layout=sheet.layout))
 

@@ -1,21 +1,196 @@
-"""Structures."""
+"""Knowledge structures: the level that each state gives each item."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Ints
-from polybayes.inputs.layout import as_frame
-from polybayes.inputs.responses import Responses, as_responses
+from polybayes.errors import InputError, listing
+from polybayes.inputs.alignment import UNNAMED, align, model_table
+from polybayes.inputs.codes import Categories, Code, Column, code_key, numbers, span
+from polybayes.inputs.columns import is_row_names, words
+from polybayes.inputs.layout import as_ids, is_array
+from polybayes.inputs.names import default_names, require_distinct
+from polybayes.inputs.responses import Responses, require_variation
+from polybayes.inputs.scale import Scale
+from polybayes.inputs.screening import response_scales
+from polybayes.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ITEMS, require_within
+
+_STATE_WORDS = {"state", "states", "name", "label", "id", "class", "knowledge"}
 
 
-def read_structure(source: Any) -> pd.DataFrame:
-    return as_frame(source).infer_objects()
+def read_structure(
+    source: Any, *, sheet: str | int | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """Read a knowledge structure: one row per state, one column per item.
+
+    Parameters
+    ----------
+    source
+        A file, DataFrame or array of levels, in the responses' codes after reversal. A first
+        column may name the states. Without item names, the columns are the responses' items
+        in order.
+    sheet, encoding
+        As in `read_responses`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        States x items, indexed by the states' names if they have any.
+    """
+    frame = model_table(source, "structure", sheet=sheet, encoding=encoding)
+    require_within(len(frame), MAX_CLASSES, "states", "The structure")
+    while frame.shape[1] > 1 and _names_states(frame):
+        frame = frame.iloc[:, 1:].set_axis(as_ids(frame.iloc[:, 0], frame.columns[0]))
+    items = frame.columns.tolist()
+    require_within(len(items), MAX_ITEMS, "items", "The structure")
+    unnamed = is_array(source) or bool(frame.attrs.get(UNNAMED))
+    if items == [str(j) for j in range(len(items))]:
+        items, unnamed = default_names(len(items)), True
+    if "" in items:
+        raise InputError(f"The structure has no name for item {items.index('') + 1}.")
+    require_distinct(items, "item", "the structure")
+    index = frame.index
+    if pd.api.types.is_integer_dtype(index) and index.name is None and index.has_duplicates:
+        index = pd.RangeIndex(len(index))  # as after pd.concat
+    if index.hasnans:
+        raise InputError(f"Row {index.isna().argmax() + 1} of the structure has no state name.")
+    if index.has_duplicates:
+        require_distinct(map(str, index), "state", "the structure")
+    levels = frame.to_numpy()
+    if levels.dtype.kind in "iub":
+        states = pd.DataFrame(levels.astype(np.int64), index, items)
+    else:
+        pairs = zip(items, frame.items(), strict=True)
+        states = pd.DataFrame({item: _levels(item, cells) for item, (_, cells) in pairs}, index)
+    _require_distinct_states(states, "are duplicates; list each state once")
+    if unnamed:
+        states.attrs[UNNAMED] = True
+    return states
 
 
-def align_structure(states: Any, data: Any, categories: Any = None) -> tuple[Ints, Responses]:
+def align_structure(
+    states: Any, data: Any, categories: Categories = None
+) -> tuple[Ints, Responses]:
+    """Match a structure with responses, by item name and code.
+
+    Returns the levels as ranks (states x items) and the responses, in the responses' item order.
+    An item gains a category where a state uses a level of its scale that nobody chose. Items
+    that the structure leaves out are not analysed, and a warning names them.
+    """
     states = read_structure(states)
-    responses = as_responses(data, items=states.columns, categories=categories)
-    pairs = zip(states.columns, responses.categories.values(), strict=True)
-    return np.column_stack([[c.index(v) for v in states[i]] for i, c in pairs]), responses
+    unnamed = bool(states.attrs.get(UNNAMED))
+    places, responses = align(states.columns.tolist(), unnamed, data, categories, "structure")
+    cells = [column for _, column in states.items()]
+    levels = {item: Column.of(cells[j]) for item, j in zip(responses.items, places, strict=True)}
+    responses = require_variation(responses.rescaled(_widened(levels, responses)))
+    scales = responses.coding.scales
+    ranks = np.column_stack(
+        [c.ranks(scales[item].ranks_for(c.tally)) for item, c in levels.items()]
+    )
+    if merged := [item for item, scale in scales.items() if scale.is_merged]:
+        _require_distinct_states(
+            pd.DataFrame(ranks, states.index),
+            f"are the same once categories of {listing(merged)} are merged; keep one of them",
+        )
+    return ranks.astype(np.int64), responses
+
+
+def _names_states(frame: pd.DataFrame) -> bool:
+    """Whether the first column holds the states' names and not an item's levels."""
+    name, first = frame.columns[0], frame.iloc[:, 0]
+    if is_row_names(name):
+        return True
+    if _STATE_WORDS.issuperset(words(name)):
+        return 2 * first.nunique() > len(first) + 1 or _is_text(first)
+    return _is_text(first) and first.is_unique and not _is_text(frame.iloc[:, 1])
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(cells) and not numbers(Column.of(cells).tally)
+
+
+def _levels(item: str, cells: pd.Series) -> np.ndarray:
+    column = Column.of(cells)
+    if sum(column.tally.values()) < len(cells):
+        raise InputError(
+            f"Row {cells.isna().argmax() + 1} of the structure gives item '{item}' no level."
+        )
+    is_numeric = len(numbers(column.tally)) == len(column.tally)
+    return np.array(column.values, dtype=None if is_numeric else object)[column.pointers]
+
+
+def _require_distinct_states(states: pd.DataFrame, fault: str) -> None:
+    levels = states.to_numpy()
+    rows = map(tuple, levels) if levels.dtype == object else map(np.ndarray.tobytes, levels)
+    first: dict[Any, int] = {}
+    for row, state in enumerate(rows):
+        if (earlier := first.setdefault(state, row)) != row:
+            which = f"in rows {earlier + 1} and {row + 1}"
+            if not pd.api.types.is_integer_dtype(states.index):
+                which = listing(states.index[[earlier, row]])
+            raise InputError(f"The states {which} {fault}.")
+
+
+def _widened(levels: Mapping[str, Column], responses: Responses) -> dict[str, Scale]:
+    """The scales that lack a level which the states use, with that level added."""
+    scales = responses.coding.scales
+    lacking: dict[str, list[Code]] = {}
+    for item, column in levels.items():
+        known = scales[item].ranks_for(column.tally)
+        if new := [code for code in column.tally if code_key(code) not in known]:
+            lacking[item] = new
+    if not lacking:
+        return {}
+    if empty := [item for item in lacking if not scales[item].codes]:
+        require_variation(responses.select(empty))
+    _require_same_origin(levels, scales, list(lacking))
+    tallies = {
+        item: dict.fromkeys(scale.codes, 0) | Column([g[0] for g in scale.groups], ranks).tally
+        for ranks, (item, scale) in zip(responses.ranks.T, scales.items(), strict=True)
+    }
+    open_ended = [item for item in lacking if not (scales[item].declared or scales[item].precoded)]
+    shared = response_scales(tallies, open_ended)
+    widened = {}
+    for item, new in lacking.items():
+        scale = scales[item]
+        possible = (scale.mirror or shared[item]) if item in shared else ()
+        if wrong := [code for code in new if code not in possible]:
+            raise InputError(
+                f"The state in row {levels[item].first_row(wrong[0])} gives item '{item}' the "
+                f"level {listing(wrong[:1])}, but its categories are {span(scale.categories)}; "
+                "correct the state, or give the item's whole scale as `categories`."
+            )
+        codes = numbers({*scale.codes, *new})
+        require_within(len(codes), MAX_CATEGORIES, "categories", f"Item '{item}'")
+        widened[item] = scale.widened(item, codes)
+    if constant := [item for item in widened if len(scales[item].categories) == 1]:
+        warnings.warn(
+            f"Everyone gave the same answer to {listing(constant)}; the other categories of "
+            "such a constant item are taken from the structure.",
+            stacklevel=4,
+        )
+    return widened
+
+
+def _require_same_origin(
+    levels: Mapping[str, Column], scales: Mapping[str, Scale], items: Sequence[str]
+) -> None:
+    """Refuse states that are coded 0-3 against responses that are coded 1-4, or the reverse."""
+    for direction in (1, -1):
+        shifted = []
+        for item in items:
+            used, seen = numbers(levels[item].tally), numbers(scales[item].codes)
+            ends = [(used[end] - seen[end]) * direction for end in (0, -1) if used and seen]
+            if ends and min(ends) > 0:
+                shifted.append(item)
+        if 2 * len(shifted) > len(levels):
+            item = shifted[0]
+            raise InputError(
+                f"The states are coded {span(numbers(levels[item].tally))} but the responses "
+                f"{span(scales[item].codes)}, as on item '{item}'; write the states' levels in "
+                "the responses' codes."
+            )
