@@ -1,0 +1,192 @@
+"""The monotonicity test, from responses or from one item's table of counts."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polybayes.arrays import Seed
+from polybayes.bayes_factors.evidence import Evidence, evaluate
+from polybayes.bayes_factors.exact import MOST_RESPONDENTS
+from polybayes.bayes_factors.groups import cases
+from polybayes.bayes_factors.hypotheses import Hypothesis
+from polybayes.bayes_factors.manifest import ManifestTable, given_table
+from polybayes.bayes_factors.result import MonotonicityTest
+from polybayes.bayes_factors.scales import manifest_tables
+from polybayes.bayes_factors.settings import Settings, recordable
+from polybayes.errors import FitWarning, InputError
+from polybayes.inputs.codes import Categories
+from polybayes.inputs.names import Names
+from polybayes.parallel import replicate
+
+MOST_SAMPLED_GROUPS = 100
+
+
+def monotonicity(
+    responses: Any,
+    *,
+    items: Names | None = None,
+    categories: Categories = None,
+    scales: Mapping[str, Names] | None = None,
+    score_items: Names | None = None,
+    score: Any = None,
+    method: str = "gibbs",
+    min_group: int = 10,
+    threshold: float = 3.0,
+    precision: float = 0.1,
+    chains: int = 4,
+    draws: int = 500,
+    max_iterations: int = 32_000,
+    seed: Seed = None,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> MonotonicityTest:
+    """Weigh the evidence that each item's categories are ordered (Tijmstra & Bolsinova, 2019).
+
+    For the cumulative probabilities, the continuation ratios and the adjacent-category ratios,
+    the hypothesis that they rise with a manifest score (Eq. 10, 12, 14) is set against its
+    complement, for each step between two categories and for the item as a whole::
+
+        BF = fit / (1 - fit) x (1 - complexity) / complexity            (Eq. 17)
+
+    Fit and complexity are the hypothesis' posterior and prior probability, under a flat Dirichlet
+    prior in each score group.
+
+    Parameters
+    ----------
+    responses
+        `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
+    items, categories
+        The columns to analyse, and their codes from lowest to highest, as in `read_responses`.
+    scales
+        ``{name: items}``. Each scale has its own manifest score; other items are left out.
+    score_items
+        The items that form the manifest score; all by default. Each is split at the cut nearest
+        to 50/50, and the item under test is left out of its own score. A test uses the people
+        who answered the item and every item of its score.
+    score
+        A manifest score of your own: one number for each row, NaN where there is none, or a dict
+        of these by scale. It must not depend on the items under test.
+    method
+        ``"gibbs"`` samples every Bayes factor. ``"exact"`` computes those that need no sampling:
+        all steps, and the item-level continuation ratios. ``"auto"`` computes these and samples
+        the rest.
+    min_group
+        Neighbouring score groups are merged until each has this many people in the ratio's
+        denominator. 0 is the paper's table, with empty groups and unused categories kept; it
+        often flags good items that are skewed.
+    threshold
+        The size of ln BF from which evidence counts as strong.
+    precision
+        Sampling goes on until the Monte Carlo error is at most ``precision`` x
+        max(1, \\|ln BF\\| / 5), R-hat at most 1.01 and the effective sample size at least 400.
+    chains, draws
+        The shape of each trace. In a longer run each draw is the mean of several iterations.
+    max_iterations
+        The longest run for each chain. An estimate that still misses its target is replaced by
+        the exact value, or else by a bound; the table's ``method`` column says which.
+    seed, n_jobs, progress
+        A seed gives the same result on any number of threads.
+
+    Returns
+    -------
+    MonotonicityTest
+    """
+    settings = Settings(
+        method, min_group, threshold, precision, chains, draws, max_iterations, recordable(seed)
+    )
+    tables = manifest_tables(responses, items, categories, scales, score_items, score)
+    source = "rest score" if score is None else "supplied score"
+    return _test(tables, source, settings, n_jobs, progress)
+
+
+def monotonicity_from_counts(
+    table: Any,
+    *,
+    item: str = "item",
+    method: str = "gibbs",
+    min_group: int = 10,
+    threshold: float = 3.0,
+    precision: float = 0.1,
+    chains: int = 4,
+    draws: int = 500,
+    max_iterations: int = 32_000,
+    seed: Seed = None,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> MonotonicityTest:
+    """Test one item from its counts, as `monotonicity` does from responses.
+
+    Parameters
+    ----------
+    table
+        Counts, categories x manifest scores, both from lowest to highest. A DataFrame's index
+        gives the categories' codes.
+    item
+        The item's name in the result. The other arguments are those of `monotonicity`.
+    """
+    settings = Settings(
+        method, min_group, threshold, precision, chains, draws, max_iterations, recordable(seed)
+    )
+    return _test([given_table(table, str(item))], "given table", settings, n_jobs, progress)
+
+
+def _test(
+    tables: Sequence[ManifestTable],
+    source: str,
+    settings: Settings,
+    n_jobs: int,
+    progress: bool | None,
+) -> MonotonicityTest:
+    exact = settings.method == "exact"
+    people = max(table.counts.sum() + table.counts.size for table in tables)
+    if exact and people > MOST_RESPONDENTS:
+        raise InputError(
+            f"method='exact' takes up to {MOST_RESPONDENTS:,} people; use method='gibbs', whose "
+            "cost does not depend on their number."
+        )
+    rows = [
+        (table, case)
+        for table in tables
+        for case in cases(table.counts, settings.min_group, settings.method)
+    ]
+    # Some hypotheses coincide, such as the first cumulative step and the first continuation ratio.
+    distinct = list(dict.fromkeys(case.hypothesis for _, case in rows))
+    if not exact:
+        _require_samplable(distinct)
+    distinct.sort(key=lambda h: -h.n_steps * h.n_groups)  # long tasks first keep all cores busy
+    if exact and people < 20_000:  # quicker than starting threads
+        n_jobs, progress = 1, False
+    done = replicate(
+        partial(_evaluate, settings),
+        distinct,
+        seed=settings.seed,
+        n_jobs=n_jobs,
+        prefer="threads",
+        label="Bayes factors",
+        progress=progress,
+    )
+    if done.failures:
+        raise RuntimeError(f"A Bayes factor failed with {next(iter(done.failures.values()))}")
+    found = {hypothesis: done.results[k] for k, hypothesis in enumerate(distinct)}
+    test = MonotonicityTest.of(
+        [(table, case, found[case.hypothesis]) for table, case in rows], source, settings
+    )
+    for caution in test.cautions:
+        warnings.warn(caution, FitWarning, stacklevel=3)
+    return test
+
+
+def _evaluate(settings: Settings, hypothesis: Hypothesis, rng: np.random.Generator) -> Evidence:
+    return evaluate(hypothesis, settings, rng)
+
+
+def _require_samplable(hypotheses: Sequence[Hypothesis]) -> None:
+    groups = max((h.n_groups for h in hypotheses if h.n_steps > 1), default=0)
+    if groups > MOST_SAMPLED_GROUPS:
+        raise InputError(
+            f"Item-level sampling takes up to {MOST_SAMPLED_GROUPS} score groups, not {groups}; "
+            "keep the default `min_group`, or use method='exact'."
+        )

@@ -1,0 +1,87 @@
+"""Merging sparse score groups, and the hypotheses that an item's table gives rise to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from polybayes.arrays import Floats, Ints
+from polybayes.bayes_factors.hypotheses import FORMS, Hypothesis, step_counts
+
+# Finer item-level tables add more Monte Carlo error than evidence.
+MOST_ITEM_GROUPS = 12
+
+
+class Case(NamedTuple):
+    """One row of the result: a step between two ranks, or the whole item if ``step`` is 0."""
+
+    form: str
+    step: int
+    lower: int
+    upper: int
+    people: int
+    hypothesis: Hypothesis
+
+
+def merge_groups(sizes: Ints | Floats, least: int) -> Ints:
+    """The first score of each merged group, such that every row of ``sizes`` reaches ``least``.
+
+    Groups are closed from the lowest score upwards, and what is left joins the last of them.
+    """
+    starts, start, reached = [], 0, [0] * len(sizes)
+    for position, column in enumerate(sizes.T.tolist()):
+        reached = [before + size for before, size in zip(reached, column, strict=True)]
+        if min(reached) >= least:
+            starts.append(start)
+            start, reached = position + 1, [0] * len(sizes)
+    return np.array(starts or [0])
+
+
+def tested_ranks(counts: Ints, min_group: int) -> Ints:
+    """The categories to test. One that nobody chose has only its prior, which is out of order."""
+    used = np.flatnonzero(counts.sum(axis=1))
+    return used if min_group > 0 and len(used) > 1 else np.arange(len(counts))
+
+
+def step_groups(counts: Ints, form: str, min_group: int) -> Iterator[tuple[Ints, Ints]]:
+    """For each step, its merged groups and their Beta shapes (failure or success, group)."""
+    priors = step_counts(np.ones((len(counts), 1), np.int64), form)
+    for pair, prior in zip(step_counts(counts, form), priors, strict=True):
+        starts = merge_groups(pair.sum(axis=0, keepdims=True), min_group)
+        yield starts, np.add.reduceat(pair, starts, axis=1) + prior
+
+
+def item_groups(counts: Ints, form: str, min_group: int) -> Ints:
+    """One partition for all steps, which gives each of the form's denominators its people."""
+    denominators = step_counts(counts, form).sum(axis=1)
+    starts = merge_groups(denominators, min_group)
+    if min_group == 0 or len(counts) == 2 or len(starts) <= MOST_ITEM_GROUPS:
+        return starts
+    people = counts.sum(axis=0)
+    for parts in range(2 * MOST_ITEM_GROUPS, MOST_ITEM_GROUPS - 1, -1):
+        # The added row reaches min_group once a group holds one part of the people.
+        share = people * (parts * min_group / people.sum())
+        starts = merge_groups(np.vstack([denominators, share]), min_group)
+        if len(starts) <= MOST_ITEM_GROUPS:
+            break
+    return starts
+
+
+def cases(counts: Ints, min_group: int, method: str) -> list[Case]:
+    """The hypotheses that a method tests: for each form its steps, then the item as a whole."""
+    ranks = tested_ranks(counts, min_group).tolist()
+    counts = counts[ranks]
+    if min_group > 0 and np.count_nonzero(counts.sum(axis=1)) < 2:  # all gave the same answer
+        counts = counts.sum(axis=1, keepdims=True)
+    found = []
+    for form in FORMS:
+        people = step_counts(counts, form).sum(axis=(1, 2)).tolist()
+        for j, (_, shapes) in enumerate(step_groups(counts, form, min_group)):
+            step = Hypothesis.of(form, shapes)
+            found.append(Case(form, j + 1, ranks[j], ranks[j + 1], people[j], step))
+        if method == "exact" and form != "continuation":
+            continue
+        shapes = np.add.reduceat(counts, item_groups(counts, form, min_group), axis=1) + 1
+        whole = Hypothesis.of(form, shapes)
+        found.append(Case(form, 0, ranks[0], ranks[-1], int(counts.sum()), whole))
+    return found

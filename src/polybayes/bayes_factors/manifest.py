@@ -1,0 +1,167 @@
+"""Manifest scores, and each item's table of counts over them (section 2)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Bools, Floats, Ints
+from polybayes.errors import InputError
+from polybayes.inputs.codes import Code
+from polybayes.inputs.responses import Responses
+
+# A supplied score with more distinct values than this is cut into equally large groups.
+MOST_SCORE_VALUES = 100
+SCORE_BINS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class ManifestTable:
+    """One item's counts, categories x score groups, before any merging.
+
+    ``answered`` counts everyone who answered the item, whether or not they have a score.
+    """
+
+    item: str
+    scale: str
+    codes: tuple[Code, ...]
+    scores: Floats
+    counts: Ints
+    answered: int
+    runs_against: bool
+
+    def to_frame(self) -> pd.DataFrame:
+        """The counts, labelled by category code and score."""
+        index = pd.Index(self.codes, name="category")
+        return pd.DataFrame(self.counts, index, pd.Index(self.scores, name="score"))
+
+
+def median_split(responses: Responses) -> Bools:
+    """Split each item at the cut nearest to 50/50 among its answers, the lower one on a tie."""
+    cuts = []
+    for ranks, size in zip(responses.ranks.T, responses.n_categories, strict=True):
+        below = np.bincount(ranks + 1, responses.counts, size + 1)[1:].cumsum()
+        cuts.append(1 + np.argmin(np.abs(2 * below[:-1] - below[-1])))
+    return responses.ranks >= np.array(cuts)
+
+
+def rest_score_tables(responses: Responses, in_score: Bools, scale: str) -> list[ManifestTable]:
+    """Tabulate every item over the sum of the other split items that are ``in_score``.
+
+    A test uses the people who answered the item and every item of its score: a prorated sum need
+    not order the latent variable in the way that the theorem requires.
+    """
+    passed = median_split(responses) & in_score
+    skipped = (responses.ranks < 0) & in_score
+    complete = ~skipped.any(axis=1)
+    ranks, weights, passed = responses.ranks[complete], responses.counts[complete], passed[complete]
+    # Items that are scored backwards would blur the very score that should expose them.
+    aligned = (passed ^ _minority_direction(passed, weights)) & in_score
+    totals, aligned_totals = passed.sum(axis=1), aligned.sum(axis=1)
+    answered = _answered(responses)
+    tables = []
+    for j, (item, codes) in enumerate(responses.categories.items()):
+        shape = len(codes), int(in_score.sum() - in_score[j]) + 1
+        counts = _tabulate(ranks[:, j], totals - passed[:, j], weights, shape)
+        against = falls(_tabulate(ranks[:, j], aligned_totals - aligned[:, j], weights, shape))
+        scores = np.arange(shape[1], dtype=float)
+        tables.append(ManifestTable(item, scale, codes, scores, counts, answered[j], against))
+    return tables
+
+
+def supplied_score_tables(responses: Responses, score: Any, scale: str) -> list[ManifestTable]:
+    """Tabulate every item over the user's own score, leaving out people without one."""
+    values = _aligned_score(score, responses.index)
+    scored = ~np.isnan(values) & (responses.counts > 0)
+    values, ranks, weights = values[scored], responses.ranks[scored], responses.counts[scored]
+    scores, groups = np.unique(values, return_inverse=True)
+    if len(scores) < 2:
+        raise InputError("`score` must take at least two different values.")
+    if len(scores) > MOST_SCORE_VALUES:
+        sizes = np.bincount(groups, weights)
+        bins = (sizes.cumsum() - sizes / 2) * SCORE_BINS // sizes.sum()
+        groups = np.unique(bins, return_inverse=True)[1][groups]
+        scores = np.bincount(groups, weights * values) / np.bincount(groups, weights)
+    answered = _answered(responses)
+    tables = []
+    for j, (item, codes) in enumerate(responses.categories.items()):
+        counts = _tabulate(ranks[:, j], groups, weights, (len(codes), len(scores)))
+        tables.append(ManifestTable(item, scale, codes, scores, counts, answered[j], falls(counts)))
+    return tables
+
+
+def given_table(table: Any, item: str) -> ManifestTable:
+    """Check a table of counts that the user made. A DataFrame's labels are kept."""
+    try:
+        counts = np.asarray(table, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("The table must be a rectangle of counts, and nothing else.") from None
+    if counts.ndim != 2 or len(counts) < 2 or counts.shape[1] < 1:
+        raise InputError(
+            "The table needs a row for each of two or more categories and a column for each "
+            f"manifest score, but its shape is {counts.shape}."
+        )
+    if not np.all((counts >= 0) & (counts <= 1e9) & (counts == np.round(counts))):
+        raise InputError("The table must hold whole numbers of people, from 0 to a billion.")
+    codes: tuple[Code, ...] = tuple(range(len(counts)))
+    scores = np.arange(counts.shape[1], dtype=float)
+    if isinstance(table, pd.DataFrame):
+        if {"All", "Total"} & {*table.index, *table.columns}:
+            raise InputError("The table includes its totals; pass it without the margins.")
+        codes = tuple(c if isinstance(c, int | float) else str(c) for c in table.index.tolist())
+        labels = pd.to_numeric(pd.Series(table.columns.astype(str)), errors="coerce")
+        if labels.notna().all():
+            scores = labels.to_numpy(float)
+            if np.any(np.diff(scores) <= 0):
+                raise InputError("The table's columns must run from the lowest score upwards.")
+    counts = counts.astype(np.int64)
+    return ManifestTable(item, "", codes, scores, counts, int(counts.sum()), falls(counts))
+
+
+def falls(counts: Ints) -> bool:
+    """Whether the answers correlate negatively with the score, beyond chance (p < 0.005)."""
+    n = counts.sum()
+    if n == 0:
+        return False
+    by_rank, by_score = counts.sum(axis=1), counts.sum(axis=0)
+    x, y = (np.arange(len(m)) - np.arange(len(m)) @ m / n for m in (by_rank, by_score))
+    return bool(x @ counts @ y < -2.58 * np.sqrt((by_rank @ x**2) * (by_score @ y**2) / n) - 1e-9)
+
+
+def _answered(responses: Responses) -> list[int]:
+    return [int(responses.counts[ranks >= 0].sum()) for ranks in responses.ranks.T]
+
+
+def _tabulate(ranks: Ints, groups: Ints, weights: Ints, shape: tuple[int, int]) -> Ints:
+    cells = (ranks.astype(np.int64) + 1) * shape[1] + groups  # missing answers fill a spare row
+    counts = np.bincount(cells, weights, (shape[0] + 1) * shape[1])
+    return counts.reshape(-1, shape[1])[1:].astype(np.int64)
+
+
+def _minority_direction(passed: Bools, weights: Ints) -> Bools:
+    """The items that load against the majority on the first principal component."""
+    if weights.sum() < 2:
+        return np.zeros(passed.shape[1], bool)
+    loadings = np.linalg.eigh(np.cov(passed, rowvar=False, fweights=weights))[1][:, -1]
+    signs = np.sign(loadings.round(9))
+    return signs * (signs.sum() or loadings.sum()) < 0
+
+
+def _aligned_score(score: Any, index: pd.Index) -> Floats:
+    if isinstance(score, pd.Series) and not score.index.equals(index):
+        if not (score.index.is_unique and index.isin(score.index).all()):
+            raise InputError(
+                "The index of `score` does not list each respondent once; give it the responses' "
+                "ids, or pass `score.to_numpy()` to match by position."
+            )
+        score = score.reindex(index)
+    try:
+        values = pd.Series(score).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError("`score` must be one number for each row of the responses.") from None
+    if len(values) != len(index):
+        raise InputError(f"`score` has {len(values)} values for {len(index)} rows of responses.")
+    if np.isinf(values).any():
+        raise InputError("`score` has infinite values; use NaN for people without a score.")
+    return values

@@ -1,0 +1,312 @@
+"""The result of a monotonicity test."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from polybayes import __version__
+from polybayes.arrays import Floats
+from polybayes.bayes_factors import findings
+from polybayes.bayes_factors.evidence import Evidence
+from polybayes.bayes_factors.groups import Case
+from polybayes.bayes_factors.hypotheses import FORMS
+from polybayes.bayes_factors.manifest import ManifestTable
+from polybayes.bayes_factors.ratios import posterior_ratios
+from polybayes.bayes_factors.settings import Settings
+from polybayes.errors import InputError, listing
+from polybayes.inputs.names import find
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_EVIDENCE = ("ln_bf", "mcse", "method", "r_hat", "ess", "iterations")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MonotonicityTest:
+    """Bayes factors for monotonicity, with their verdicts. Made by `monotonicity`.
+
+    It holds tables of counts, and no respondent's id or answers.
+
+    Attributes
+    ----------
+    tables
+        Each item's counts over its manifest score; `counts` labels them.
+    records
+        The numbers behind `table`, with items by position and categories by rank.
+    traces
+        (chain, draw, test) for the rows that were sampled; `idata` labels them.
+    score
+        Where the manifest score came from.
+    settings
+        The arguments as used, the seed among them.
+    version
+        The version of polybayes that ran the test.
+    """
+
+    tables: tuple[ManifestTable, ...]
+    records: pd.DataFrame
+    traces: Floats | None
+    score: str
+    settings: Settings
+    version: str = __version__
+
+    @classmethod
+    def of(
+        cls, rows: Sequence[tuple[ManifestTable, Case, Evidence]], score: str, settings: Settings
+    ) -> MonotonicityTest:
+        """Collect the evidence on each case of each item."""
+        tables = {table: k for k, table in enumerate(dict.fromkeys(row[0] for row in rows))}
+        records = pd.DataFrame(
+            {
+                "position": tables[table],
+                "form": case.form,
+                "step": case.step,
+                "lower": case.lower,
+                "upper": case.upper,
+                "people": case.people,
+                "groups": case.hypothesis.n_groups,
+            }
+            | {name: getattr(evidence, name) for name in _EVIDENCE}
+            for table, case, evidence in rows
+        )
+        traces = [evidence.trace for *_, evidence in rows if evidence.trace is not None]
+        stacked = np.stack(traces, axis=-1) if traces else None
+        return cls(tuple(tables), records, stacked, score, settings)
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        """The items that were tested."""
+        return tuple(table.item for table in self.tables)
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats this result, also if none was given."""
+        return self.settings.seed
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row for each Bayes factor.
+
+        ``item``, ``form``, ``category``
+            The category is the step, 1..m; it is missing at item level.
+        ``from_code``, ``to_code``
+            The two categories that the step joins, in the user's codes after reversal.
+        ``ln_bf``, ``mcse``, ``verdict``
+            The evidence for monotonicity, its Monte Carlo error, and "supported", "inconclusive"
+            or "violated".
+        ``method``
+            "gibbs"; "importance" for a fit above one half; "exact"; "lower bound" or
+            "upper bound" where sampling fell short; "untestable", with ln BF 0, where fewer than
+            two score groups remain.
+        ``r_hat``, ``ess``, ``iterations``
+            ArviZ's diagnostics of the trace, and the iterations behind it over all chains.
+        ``n``, ``groups``
+            The people in the ratio's denominator (at item level, everyone), and the score groups
+            after merging.
+        ``scale``
+            Only where scales were named.
+        """
+        records = self.records
+        owners = [self.tables[position] for position in records.position]
+
+        def codes(ranks: pd.Series) -> pd.Series:
+            rows = zip(owners, ranks, records.step, strict=True)
+            return pd.Series([t.codes[k] if step else None for t, k, step in rows], dtype=object)
+
+        columns = {
+            "item": [owner.item for owner in owners],
+            "form": records.form,
+            "category": records.step.astype("Int64").mask(records.step == 0),
+            "from_code": codes(records.lower),
+            "to_code": codes(records.upper),
+            "ln_bf": records.ln_bf,
+            "mcse": records.mcse,
+            "verdict": [
+                findings.judge(ln_bf, method, self.settings.threshold)
+                for ln_bf, method in zip(records.ln_bf, records.method, strict=True)
+            ],
+            **records[["method", "r_hat", "ess", "iterations"]],
+            "n": records.people,
+            "groups": records.groups,
+        }
+        if any(table.scale for table in self.tables):
+            columns["scale"] = [owner.scale for owner in owners]
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """One row for each item, by the paper's rule for combining its steps.
+
+        A form is violated if any step is, and supported if all are; ``verdict`` applies the same
+        rule across the three forms. ``n`` people were in the item's table, of the ``answered``
+        who answered it. ``advice`` is empty unless the item needs attention.
+        """
+        rows = []
+        for position, own in self.table.groupby(self.records.position):
+            table, steps = self.tables[position], own[own.category.notna()]
+            forms = {f: findings.combine(steps.verdict[steps.form == f].tolist()) for f in FORMS}
+            rows.append(
+                ({"scale": table.scale} if "scale" in own else {})
+                | forms
+                | {
+                    "verdict": findings.combine(list(forms.values())),
+                    "n": int(table.counts.sum()),
+                    "answered": table.answered,
+                    "advice": findings.advise(table, own),
+                }
+            )
+        return pd.DataFrame(rows, index=pd.Index(self.items, name="item"))
+
+    @property
+    def flagged(self) -> pd.DataFrame:
+        """The rows of `table` with strong evidence against monotonicity."""
+        return self.table[self.table.verdict == findings.VIOLATED]
+
+    @property
+    def needs_reverse(self) -> tuple[str, ...]:
+        """The items that run against the score."""
+        return tuple(table.item for table in self.tables if table.runs_against)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every Bayes factor is exact or reached its precision target."""
+        return not self.records.method.isin(findings.BOUNDS).any()
+
+    @property
+    def sampling_summary(self) -> str:
+        """Plain sentences on whether the numbers can be trusted."""
+        return findings.sampling_summary(self.table, self.settings)
+
+    @property
+    def items_summary(self) -> str:
+        """Plain sentences on which items need attention."""
+        return findings.items_summary(self.verdicts)
+
+    @property
+    def cautions(self) -> list[str]:
+        """Reasons not to take the result as it stands. Each was also raised as a warning."""
+        return findings.cautions(self.tables, self.table)
+
+    @property
+    def next_steps(self) -> list[str]:
+        """What to do, in one or more sentences."""
+        return findings.next_steps(self.table, self.verdicts, self.settings)
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The traces, for ArviZ: ``posterior["ln_bf"]``, absent if nothing was sampled.
+
+        A trace is the estimate plus each draw's first-order effect on it. Its mean is the
+        estimate, and the Monte Carlo error of that mean is the table's ``mcse``.
+        """
+        return self.to_datatree()
+
+    def with_threshold(self, threshold: float) -> MonotonicityTest:
+        """The same evidence, judged at another size of ln BF."""
+        return replace(self, settings=replace(self.settings, threshold=threshold))
+
+    def counts(self, item: str | None = None) -> pd.DataFrame:
+        """An item's counts, categories x manifest scores, before merging."""
+        return self._table_of(item).to_frame()
+
+    def ratios(self, item: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
+        """An item's three building blocks in each merged score group, free of any order.
+
+        The columns ``estimate``, ``sd``, ``lower`` and ``upper`` describe the Beta posteriors of
+        Eq. 31, with equal-tailed intervals of mass ``prob``.
+        """
+        return posterior_ratios(self._table_of(item), self.settings.min_group, prob)
+
+    def plot_item(
+        self, item: str | None = None, *, prob: float = 0.95, ax: Sequence[Axes] | None = None
+    ) -> Figure:
+        """Plot an item's three building blocks over the score, on a new figure or three axes.
+
+        Every line should rise. Dashed lines are violated steps; bands have mass ``prob``.
+        """
+        from polybayes.reports.monotonicity_plots import plot_item
+
+        return plot_item(self, self._table_of(item).item, prob=prob, ax=ax)
+
+    def plot_evidence(self, *, level: str = "category", ax: Sequence[Axes] | None = None) -> Figure:
+        """Plot ln BF across items, for each step or (``level="item"``) each item as a whole.
+
+        Marks left of the grey band are evidence against monotonicity, and right of it in favour.
+        """
+        from polybayes.reports.monotonicity_plots import plot_evidence
+
+        return plot_evidence(self, level=level, ax=ax)
+
+    def plot_convergence(self, *, worst: int = 6) -> Figure:
+        """Plot each chain's running estimate for the Bayes factors with the largest R-hat.
+
+        The chains should close in on the grey band, which is the estimate with two errors.
+        """
+        from polybayes.reports.monotonicity_plots import plot_convergence
+
+        return plot_convergence(self, worst=worst)
+
+    def to_datatree(self) -> xr.DataTree:
+        """The whole result, in a form that netCDF can hold."""
+        from polybayes.bayes_factors.tree import to_datatree
+
+        return to_datatree(self)
+
+    @classmethod
+    def from_datatree(cls, tree: xr.DataTree) -> MonotonicityTest:
+        """The inverse of `to_datatree`."""
+        from polybayes.bayes_factors.tree import fields_from
+
+        return cls(**fields_from(tree))
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write the result to one netCDF file, which `load` and ArviZ read."""
+        from polybayes.storage import save
+
+        return save(self, path, overwrite=overwrite)
+
+    def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write a self-contained HTML report."""
+        from polybayes.reports.html import write_report
+
+        return write_report(self, path, overwrite=overwrite)
+
+    def _table_of(self, item: str | None) -> ManifestTable:
+        if item is None and len(self.tables) == 1:
+            return self.tables[0]
+        if item is None:
+            raise InputError(f"Name one of the items: {listing(self.items)}.")
+        (name,) = find([item], self.items, "The request")
+        return self.tables[self.items.index(name)]
+
+    def _display(self) -> tuple[str, pd.DataFrame, list[str]]:
+        title = f"Monotonicity over the {self.score}, judged at ln BF ±{self.settings.threshold:g}"
+        sentences = [self.items_summary, *self.cautions, *self.next_steps]
+        if self.converged:
+            sentences.append(self.sampling_summary)
+        return title, self.verdicts.drop(columns=["answered", "advice"]), sentences
+
+    def __repr__(self) -> str:
+        title, verdicts, sentences = self._display()
+        return "\n".join([title, "", verdicts.to_string(index_names=False), "", *sentences])
+
+    def _repr_html_(self) -> str:
+        title, verdicts, sentences = self._display()
+        # These classes keep a notebook from reading dollar signs in names as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(title)}</b></p>'
+            + verdicts.to_html(border=0, index_names=False)
+            + "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
+            + "</div>"
+        )

@@ -1,0 +1,77 @@
+"""The choices behind a monotonicity test, checked once and saved with its result."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from polybayes.arrays import Seed
+from polybayes.errors import InputError, require_choice
+
+MOST_STORED_DRAWS = 100_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `monotonicity` that shape its numbers. ``seed`` is the seed as used."""
+
+    method: str
+    min_group: int
+    threshold: float
+    precision: float
+    chains: int
+    draws: int
+    max_iterations: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, ["gibbs", "exact", "auto"])
+        least = {"min_group": 0, "chains": 2, "draws": 20, "max_iterations": 1, "seed": 0}
+        for name, lowest in least.items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), lowest))
+        for name in ["threshold", "precision"]:
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                raise InputError(f"{name} must be a positive number, not {value!r}.")
+            object.__setattr__(self, name, float(value))
+        if self.chains * self.draws > MOST_STORED_DRAWS:
+            raise InputError(
+                f"chains x draws may be at most {MOST_STORED_DRAWS:,}; to sample for longer, "
+                "lower `precision`."
+            )
+
+    def tolerance(self, ln_bf: float) -> float:
+        """The Monte Carlo error to reach: by default 0.1, or 2% of a ln BF beyond 5."""
+        return self.precision * max(1.0, abs(ln_bf) / 5)
+
+    @property
+    def least_ess(self) -> float:
+        """400, as Vehtari et al. (2021) advise, unless too few draws are kept to show that."""
+        return min(400.0, self.chains * self.draws / 4)
+
+    @property
+    def most_r_hat(self) -> float:
+        """1.01, unless so few draws are kept that independent ones would often exceed it."""
+        return 1 + max(0.01, 2.5 / self.draws)
+
+
+def whole_number(name: str, value: object, lowest: int) -> int:
+    """Refuse anything but a whole number from ``lowest`` upwards."""
+    if not isinstance(value, Integral) or int(value) < lowest:
+        raise InputError(f"{name} must be a whole number of at least {lowest}, not {value!r}.")
+    return int(value)
+
+
+def recordable(seed: Seed) -> int:
+    """An integer that stands for any kind of seed, so that a run can be repeated from it."""
+    if isinstance(seed, int | np.integer):
+        return int(seed)
+    return int(np.random.default_rng(seed).integers(2**53))
+
+
+def tail_mass(prob: float) -> float:
+    """The mass beyond each end of an equal-tailed interval."""
+    if not isinstance(prob, Real) or not 0 < prob < 1:
+        raise InputError(f"prob must lie between 0 and 1, not {prob!r}.")
+    return (1 - prob) / 2
