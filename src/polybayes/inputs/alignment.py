@@ -2,26 +2,29 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Categories, Column, as_code, code_key
-from polybayes.inputs.columns import is_background_name, is_row_names
+from polybayes.inputs.codes import Categories, Column, as_code, code_key, numbers
+from polybayes.inputs.columns import NOTE_NAMES, is_background_name, is_row_names
 from polybayes.inputs.layout import as_frame, is_array
-from polybayes.inputs.names import find, match, tidy
+from polybayes.inputs.names import default_names, find, key, match, tidy
 from polybayes.inputs.responses import Responses, gather
+from polybayes.inputs.tables import is_file
 
 # Set in the attrs of a Q-matrix or structure whose item names were made up on reading.
 UNNAMED = "polybayes.unnamed"
 
 
 def model_table(source: Any, what: str, **options: Any) -> pd.DataFrame:
-    """A Q-matrix or structure as a frame with tidy names, and without blank rows or columns."""
+    """A Q-matrix or structure as a frame with tidy names, and without blanks or notes."""
     frame = as_frame(source, **options)
     if any(dtype.kind not in "iub" for dtype in set(frame.dtypes)):
         frame = frame.astype(object).map(lambda cell: None if as_code(cell) is None else cell)
+        frame = frame.iloc[:, [not _holds_notes(name, cells) for name, cells in frame.items()]]
         filled = frame.notna().to_numpy(dtype=bool)
         named = [not is_row_names(tidy(name)) for name in frame.columns]
         numbered = pd.api.types.is_integer_dtype(frame.index)
@@ -33,25 +36,47 @@ def model_table(source: Any, what: str, **options: Any) -> pd.DataFrame:
     return frame.set_axis([tidy(name) for name in frame.columns.tolist()], axis=1)
 
 
-def labelled(data: Any, items: Sequence[str]) -> tuple[Responses | pd.DataFrame, list[str]]:
-    """Responses or a frame, and its column names. An array's columns are the model's items."""
+def _holds_notes(name: object, cells: pd.Series) -> bool:
+    return key(name) in NOTE_NAMES and not numbers(Column.of(cells).tally)
+
+
+class Answers(NamedTuple):
+    """Responses or a frame of raw answers, its column names, and whether it came from a file."""
+
+    data: Responses | pd.DataFrame
+    names: list[str]
+    from_file: bool = False
+
+
+def load_answers(data: Any, items: Sequence[str]) -> Answers:
+    """Load responses without coding them yet. An array's columns are the model's items."""
     if isinstance(data, Responses):
-        return data, list(data.items)
+        return Answers(data, list(data.items))
     frame = as_frame(data, items if is_array(data) else None)
-    return frame, [tidy(name) for name in frame.columns.tolist()]
+    return Answers(frame, [tidy(name) for name in frame.columns.tolist()], is_file(data))
+
+
+def is_unnamed(table: pd.DataFrame, items: Sequence[str]) -> bool:
+    """Whether a table's items still have the names that were made up on reading it."""
+    return UNNAMED in table.attrs and list(items) == default_names(len(items))
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line of code."""
+    warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parents[1]),), stacklevel=2)
 
 
 def align(
-    items: Sequence[str], unnamed: bool, data: Any, categories: Categories, what: str
+    items: Sequence[str], unnamed: bool, answers: Answers, categories: Categories, what: str
 ) -> tuple[list[int], Responses]:
     """The responses to a model's items in their own order, and each one's place in the model.
 
     Items match by name. Only a model without names, or with mere row numbers, goes by position.
     """
-    data, names = labelled(data, items)
+    data, names, from_file = answers
     numbered = any(list(items) == [str(j + k) for j in range(len(items))] for k in (0, 1))
     if unnamed or (numbered and not all(match(items, names))):
-        responses = gather(data, None, categories)
+        responses = gather(data, None, categories, from_file)
         if len(responses.items) != len(items):
             raise InputError(
                 f"The {what} has {len(items)} items without names, but the responses have "
@@ -59,7 +84,9 @@ def align(
             )
         return list(range(len(items))), responses
     place = {name: j for j, name in enumerate(find(items, names, f"The {what}"))}
-    responses = gather(data, [name for name in dict.fromkeys(names) if name in place], categories)
+    responses = gather(
+        data, [name for name in dict.fromkeys(names) if name in place], categories, from_file
+    )
     others = [name for name in names if name not in place and name != responses.coding.layout.id]
     if isinstance(data, pd.DataFrame) and others:
         scale = {code_key(code) for codes in responses.categories.values() for code in codes}
@@ -69,10 +96,9 @@ def align(
             if not is_background_name(name) and _is_item(data.iloc[:, names.index(name)], scale)
         ]
     if others:
-        warnings.warn(
+        warn(
             f"The {what} leaves out {listing(others)}, so those answers are not analysed; "
-            "select the items with `items` to confirm this.",
-            stacklevel=4,
+            "select the items with `items` to confirm this."
         )
     return [place[item] for item in responses.items], responses
 

@@ -17,13 +17,15 @@ _IDS = {
     *(f"{word}id" for word in _PEOPLE),
     *("id", "pid", "uid", "caseid", "userid", "seqn", "idstud", "cntstuid", "name", "candidate"),
 }
+NOTE_NAMES = {"comment", "comments", "note", "notes", "remark", "remarks", "description"}
 _NEVER_ITEMS = {"gender", "female", "male"}
 _BACKGROUND = {
     *_IDS,
     *COUNT_NAMES,
+    *NOTE_NAMES,
     *("age", "sex", "weight", "weights", "wt", "wgt", "fstuwt", "group", "class", "school"),
     *("grade", "country", "booklet", "wave", "year", "date", "timestamp", "duration", "email"),
-    *("total", "sum", "score", "mean", "comment", "comments", "notes", "index"),
+    *("total", "sum", "score", "mean", "index"),
 }
 
 
@@ -61,6 +63,8 @@ def find_items(columns: Mapping[str, Column], stated: Collection[str]) -> list[s
                 "item and answer columns as `long`, or else list the items with `items`."
             )
     suspects = {name for name in columns if name not in stated and is_background_name(name)}
+    if any(key(name) == "m" for name in columns):  # items are lettered a, b, ..., n
+        suspects = {name for name in suspects if key(name) != "n"}
     plain = [column.tally for name, column in columns.items() if name not in suspects]
     scale = {code_key(c) for tally in plain if len(tally) <= MAX_CATEGORIES for c in tally}
     tops = [codes[-1] for codes in map(numbers, plain) if codes]
@@ -105,9 +109,8 @@ def _oddity(tally: Mapping[Code, int], usual_top: float | None) -> str | None:
     if not codes or usual_top is None:
         return None
     far = codes[0] >= 10 and codes[0] > 2 * usual_top and len(codes) > 1
-    fractional = sum(not float(4 * code).is_integer() for code in codes) > 4
-    if far or (fractional and float(usual_top).is_integer() and len(codes) > 11):
+    # Partial credit starts at 0; weights and ability estimates are fractions throughout.
+    fractions = sum(not float(4 * code).is_integer() for code in codes)
+    if far or (fractions > 1 and 0 not in codes and float(usual_top).is_integer()):
         return f"its values run from {codes[0]} to {codes[-1]}"
-    if fractional and len(codes) == sum(tally.values()):
-        return "no two of its values are alike"
     return None

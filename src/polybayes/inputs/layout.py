@@ -40,7 +40,6 @@ class Sheet:
 
     def columns(self, items: Sequence[str]) -> dict[str, Column]:
         """The named columns, factorised. Faults in any other column do not matter."""
-        require_within(len(items), MAX_ITEMS, "items", "The table of responses")
         require_distinct([*items, *self.duplicated.intersection(items)], "item", "the responses")
         return {item: Column.of(self.cells[item]) for item in items}
 
@@ -82,12 +81,19 @@ def as_frame(data: Any, names: Sequence[str] | None = None, **options: Any) -> p
 
 
 def arrange(
-    frame: pd.DataFrame, layout: Layout, items: Sequence[str] = (), *, strict: bool = True
+    frame: pd.DataFrame,
+    layout: Layout,
+    items: Sequence[str] = (),
+    *,
+    find_id: bool,
+    strict: bool = True,
 ) -> Sheet:
-    """Split a table into ids, counts and the other columns. ``items`` are never taken for ids.
+    """Split a table into ids, counts and the other columns.
 
-    Unless ``strict``, the layout is only how earlier data came, and applies where it fits.
+    With ``find_id``, a column that evidently holds ids, and is none of ``items``, replaces row
+    numbers. Unless ``strict``, the layout is only how earlier data came, and applies if it fits.
     """
+    require_within(frame.shape[1], MAX_ITEMS, "columns", "The table of responses")
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError("The responses have several header rows; keep one name per column.")
     names = [tidy(name) for name in frame.columns.tolist()]
@@ -96,7 +102,8 @@ def arrange(
     if "" in twice:
         cells[""] = frame.iloc[:, names.index("")]
     layout = _locate(layout, names, frame.index.name, strict)
-    if layout.id is None and frame.index.name is None and not layout.long:
+    is_numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
+    if find_id and is_numbered and layout.id is None and not layout.long:
         layout = replace(layout, id=_id_column(cells, set(match(items, names))))
     if layout.id in cells:
         ids = as_ids(cells.pop(layout.id), layout.id)
@@ -112,11 +119,12 @@ def arrange(
         ids = frame.index
     if not len(ids):
         raise InputError("The responses have a header but no rows.")
+    if layout.id is not None and key(ids[-1]) in {"total", "sum", "mean", "average"}:
+        raise InputError(f"The last row, '{ids[-1]}', is a summary and no respondent; remove it.")
     if layout.long:
         return _widen(cells, ids, layout)
     # A DataFrame's row numbers may repeat, as they do after resampling or concatenating.
-    are_ids = layout.id is not None or ids.name is not None or ids.dtype.kind not in "iu"
-    if are_ids and ids.has_duplicates:
+    if (layout.id is not None or not is_numbered) and ids.has_duplicates:
         where = "the index" if layout.id is None else f"column '{layout.id}'"
         raise InputError(
             f"Duplicate id {listing(ids[ids.duplicated()].unique().tolist())} in {where}: each "
@@ -157,18 +165,16 @@ def _id_column(cells: dict[str, pd.Series], taken: set[str | None]) -> str | Non
         # Schools and classes have ids too. A few repeats are a fault to report, many are not.
         if len(ids) and (ids.nunique() > 0.9 * len(ids) or key(name) == "id"):
             return name
-    for name in free[:1]:
-        if (
-            name == next(iter(cells))
-            and cells[name].iloc[:40].nunique() > min(len(cells[name]), 40) // 2
-        ):
-            ids = as_ids(cells[name], name).dropna()
-            is_text = not numbers(as_codes(ids[:40]))
-            enough = 0 if is_row_names(name) else 12 if is_text else MAX_CATEGORIES
-            whole = is_text or all(isinstance(code, int) for code in as_codes(ids[:40]))
-            if len(ids) > enough and ids.is_unique and (whole or not enough):
-                return name
-    return None
+    first = next(iter(cells), None)
+    if first is None or first in taken:
+        return None
+    head = as_codes(cells[first].iloc[:100].tolist())
+    is_text = not numbers(head)
+    if repeated(head) or not (is_text or all(isinstance(code, int) for code in head)):
+        return None
+    # Under any other name, it takes more different values than an item could have.
+    enough = 0 if is_row_names(first) else 12 if is_text else MAX_CATEGORIES
+    return first if len(head) > enough and as_ids(cells[first], first).dropna().is_unique else None
 
 
 def as_ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.alignment import UNNAMED, align, labelled, model_table
+from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, load_answers, model_table
 from polybayes.inputs.codes import Categories, as_code
 from polybayes.inputs.columns import ITEM_NAMES, is_row_names, words
 from polybayes.inputs.layout import is_array
@@ -42,7 +42,7 @@ def read_q_matrix(
     """
     frame = model_table(source, "Q-matrix", sheet=sheet, encoding=encoding)
     frame, items = _item_names(frame)
-    unnamed = items is None or bool(frame.attrs.get(UNNAMED))
+    unnamed = items is None or is_unnamed(frame, items)
     attributes = frame.columns.tolist()
     if is_array(source) or attributes == [str(k) for k in range(len(attributes))]:
         attributes = default_names(len(attributes), "A")
@@ -66,11 +66,11 @@ def align_q_matrix(
     """
     q_matrix = read_q_matrix(q_matrix)
     items, attributes = q_matrix.index.tolist(), q_matrix.columns.tolist()
-    data, names = labelled(data, items)
-    if not any(match(items, names)) and any(match(attributes, names)):
+    answers = load_answers(data, items)
+    if not any(match(items, answers.names)) and any(match(attributes, answers.names)):
         q_matrix = _checked(q_matrix.to_numpy().T, attributes, items)
         items = attributes
-    rows, responses = align(items, bool(q_matrix.attrs.get(UNNAMED)), data, categories, "Q-matrix")
+    rows, responses = align(items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix")
     index = pd.Index(responses.items, name="item")
     aligned = pd.DataFrame(q_matrix.to_numpy()[rows], index, q_matrix.columns)
     return aligned, require_variation(responses)

@@ -1,5 +1,6 @@
 """Read responses as researchers have them."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -92,12 +93,14 @@ def read_responses(
         raise InputError(
             f"`to_frame()` has already recoded {listing(twice)}; drop it from `reverse`."
         )
-    table = arrange(frame, layout, [*(wanted or ()), *ignore])
+    table = arrange(frame, layout, [*(wanted or ()), *ignore], find_id=True)
     found = None if wanted is None else find(wanted, list(table.cells), "`items`")
     ranks, coding = encode(table, found, categories, missing, reverse, ignore)
     responses = Responses(ranks, table.index, table.counts, coding)
     if len(ranks) >= _SAMPLE:
         require_variation(responses)
     if verbose:
-        print(responses)
+        # A console that cannot show an item's name must not cost the user their data.
+        console = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(repr(responses).encode(console, "backslashreplace").decode(console))
     return responses

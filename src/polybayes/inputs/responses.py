@@ -20,6 +20,7 @@ from polybayes.inputs.marks import mark_recoded
 from polybayes.inputs.names import Names, as_list, by_item, find, key, tidy
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.summary import describe
+from polybayes.inputs.tables import is_file
 
 
 class Patterns(NamedTuple):
@@ -164,7 +165,7 @@ class Responses:
                 codes = as_codes(cuts[item])
                 if len(codes) != 1:
                     raise InputError(f"`at` takes one code for item '{item}', not {cuts[item]}.")
-                rank = scale.rank(item, codes[0])
+                rank = scale.cut(item, codes[0])
             if rank < 1:
                 raise InputError(
                     f"Dichotomising item '{item}' ({span(scale.categories)}) at its lowest "
@@ -252,23 +253,24 @@ def as_responses(
     Parameters
     ----------
     data
-        `Responses`, a DataFrame, a file, or an array with NaN for missing answers.
+        `Responses`, a DataFrame, a file, or an array with NaN for missing answers. A DataFrame
+        keeps its index.
     items
         The items to analyse, in order; other columns are ignored. They label an array's columns.
     categories
         The codes after reversal, from lowest to highest: for all items, or as a dict by item.
     """
-    return require_variation(gather(data, items, categories))
+    return require_variation(gather(data, items, categories, is_file(data)))
 
 
-def gather(data: Any, items: Names | None, categories: Categories) -> Responses:
+def gather(data: Any, items: Names | None, categories: Categories, find_id: bool) -> Responses:
     """`as_responses`, but letting constant and empty items through."""
     wanted = None if items is None else [tidy(item) for item in as_list(items)]
     if isinstance(data, Responses):
         if wanted is not None:
             data = data.select(find(wanted, data.items, "The analysis"))
         return data.with_categories(categories)
-    sheet = arrange(as_frame(data, wanted), Layout(), wanted or ())
+    sheet = arrange(as_frame(data, wanted), Layout(), wanted or (), find_id=find_id)
     found = None if wanted is None else find(wanted, list(sheet.cells), "The analysis")
     ranks, coding = encode(sheet, found, categories)
     return Responses(ranks, sheet.index, sheet.counts, coding)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Code, as_codes, code_key, span
+from polybayes.inputs.codes import Code, as_codes, code_key, numbers, span
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,13 @@ class Scale:
             groups=(*self.groups[:start], sum(self.groups[start:stop], ()), *self.groups[stop:]),
             categories=(*self.categories[:start], label, *self.categories[stop:]),
         )
+
+    def cut(self, item: str, code: Code) -> int:
+        """The lowest rank at or above a code, which may lie between two numeric categories."""
+        ascending = numbers(self.codes)
+        if not self.is_merged and list(self.codes) == ascending and not isinstance(code, str):
+            code = next((category for category in ascending if category >= code), code)
+        return self.rank(item, code)
 
     def split(self, rank: int) -> "Scale":
         """Two categories: 1 from this rank upwards and 0 below it."""

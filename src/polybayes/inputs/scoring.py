@@ -3,15 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Code, Column, code_key
 from polybayes.inputs.coding import Coding
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import arrange, as_frame
 from polybayes.inputs.marks import recoded_columns
-from polybayes.inputs.names import find
+from polybayes.inputs.names import find, match
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.scale import Scale
+from polybayes.inputs.tables import is_file
 
 _UNSEEN = "the fit never saw"
 
@@ -21,7 +24,12 @@ def apply_coding(coding: Coding, data: Any) -> Responses:
     if isinstance(data, Responses):
         return _recode(coding, data)
     frame = as_frame(data, coding.items)
-    sheet = arrange(frame, coding.layout, coding.items, strict=False)
+    sheet = arrange(frame, coding.layout, coding.items, find_id=is_file(data), strict=False)
+    if sheet.layout.long and all(match(sheet.cells, coding.items)):
+        # Long data have no trace of an item that none of these respondents answered.
+        hits = zip(coding.items, match(coding.items, list(sheet.cells)), strict=True)
+        blank = pd.Series(index=sheet.index, dtype=float)
+        sheet = replace(sheet, cells=sheet.cells | {item: blank for item, hit in hits if not hit})
     names = find(coding.items, list(sheet.cells), "The fit")
     recoded = recoded_columns(frame, [item for item, s in coding.scales.items() if s.is_recoded])
     columns, tables = {}, {}

@@ -32,6 +32,13 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
                 "lowest to highest as `categories`, or leave it out with `ignore` or `items`."
             )
         require_within(len(column.tally), MAX_CATEGORIES, "categories", f"Item '{item}'")
+        fractions = [code for code in numbers(column.tally) if not isinstance(code, int)]
+        if len(fractions) == 1 and len(column.tally) > 2 and 4 * fractions[0] % 1:
+            raise InputError(
+                f"Item '{item}' has {fractions[0]} among its whole numbers (first in row "
+                f"{column.first_row(fractions[0])}); remove it if it is a mean or an imputed "
+                "value, or give `categories` if it is a real score."
+            )
     pooled: Counter[Code] = Counter()
     for column in columns.values():
         pooled.update(column.tally)

@@ -1,6 +1,6 @@
 """Knowledge structures: the level that each state gives each item."""
 
-import warnings
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,17 +9,17 @@ import pandas as pd
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.alignment import UNNAMED, align, model_table
+from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, load_answers, model_table, warn
 from polybayes.inputs.codes import Categories, Code, Column, code_key, numbers, span
-from polybayes.inputs.columns import is_row_names, words
+from polybayes.inputs.columns import is_row_names
 from polybayes.inputs.layout import as_ids, is_array
-from polybayes.inputs.names import default_names, require_distinct
+from polybayes.inputs.names import default_names, key, require_distinct
 from polybayes.inputs.responses import Responses, require_variation
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.screening import response_scales
 from polybayes.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ITEMS, require_within
 
-_STATE_WORDS = {"state", "states", "name", "label", "id", "class", "knowledge"}
+_STATE_COLUMN = re.compile(r"(knowledge.)?(state|class)s?.?(name|label|id|no)?|name|label|id")
 
 
 def read_structure(
@@ -30,7 +30,7 @@ def read_structure(
     Parameters
     ----------
     source
-        A file, DataFrame or array of levels, in the responses' codes after reversal. A first
+        A file, DataFrame or array of levels, in the responses' codes after reversal. A
         column may name the states. Without item names, the columns are the responses' items
         in order.
     sheet, encoding
@@ -43,11 +43,12 @@ def read_structure(
     """
     frame = model_table(source, "structure", sheet=sheet, encoding=encoding)
     require_within(len(frame), MAX_CLASSES, "states", "The structure")
-    while frame.shape[1] > 1 and _names_states(frame):
-        frame = frame.iloc[:, 1:].set_axis(as_ids(frame.iloc[:, 0], frame.columns[0]))
+    while frame.shape[1] > 1 and (at := _name_column(frame)) is not None:
+        names = as_ids(frame.iloc[:, at], frame.columns[at])
+        frame = frame.iloc[:, np.arange(frame.shape[1]) != at].set_axis(names)
     items = frame.columns.tolist()
     require_within(len(items), MAX_ITEMS, "items", "The structure")
-    unnamed = is_array(source) or bool(frame.attrs.get(UNNAMED))
+    unnamed = is_array(source) or is_unnamed(frame, items)
     if items == [str(j) for j in range(len(items))]:
         items, unnamed = default_names(len(items)), True
     if "" in items:
@@ -82,8 +83,9 @@ def align_structure(
     that the structure leaves out are not analysed, and a warning names them.
     """
     states = read_structure(states)
-    unnamed = bool(states.attrs.get(UNNAMED))
-    places, responses = align(states.columns.tolist(), unnamed, data, categories, "structure")
+    items = states.columns.tolist()
+    answers = load_answers(data, items)
+    places, responses = align(items, is_unnamed(states, items), answers, categories, "structure")
     cells = [column for _, column in states.items()]
     levels = {item: Column.of(cells[j]) for item, j in zip(responses.items, places, strict=True)}
     responses = require_variation(responses.rescaled(_widened(levels, responses)))
@@ -99,14 +101,15 @@ def align_structure(
     return ranks.astype(np.int64), responses
 
 
-def _names_states(frame: pd.DataFrame) -> bool:
-    """Whether the first column holds the states' names and not an item's levels."""
-    name, first = frame.columns[0], frame.iloc[:, 0]
-    if is_row_names(name):
-        return True
-    if _STATE_WORDS.issuperset(words(name)):
-        return 2 * first.nunique() > len(first) + 1 or _is_text(first)
-    return _is_text(first) and first.is_unique and not _is_text(frame.iloc[:, 1])
+def _name_column(frame: pd.DataFrame) -> int | None:
+    """The position of a column that holds the states' names and not an item's levels."""
+    names, first = frame.columns.tolist(), frame.iloc[:, 0]
+    if is_row_names(names[0]):
+        return 0
+    for j in (j for j, name in enumerate(names) if _STATE_COLUMN.fullmatch(key(name))):
+        if 2 * frame.iloc[:, j].nunique() > len(frame) + 1:
+            return j
+    return 0 if _is_text(first) and first.is_unique and not _is_text(frame.iloc[:, 1]) else None
 
 
 def _is_text(cells: pd.Series) -> bool:
@@ -168,10 +171,9 @@ def _widened(levels: Mapping[str, Column], responses: Responses) -> dict[str, Sc
         require_within(len(codes), MAX_CATEGORIES, "categories", f"Item '{item}'")
         widened[item] = scale.widened(item, codes)
     if constant := [item for item in widened if len(scales[item].categories) == 1]:
-        warnings.warn(
+        warn(
             f"Everyone gave the same answer to {listing(constant)}; the other categories of "
-            "such a constant item are taken from the structure.",
-            stacklevel=4,
+            "such a constant item are taken from the structure."
         )
     return widened
 

@@ -13,8 +13,9 @@ from typing import Any
 import pandas as pd
 
 from polybayes.errors import InputError
-from polybayes.inputs.codes import as_code, numbers
+from polybayes.inputs.codes import as_code, as_codes, numbers
 from polybayes.inputs.names import repeated, tidy
+from polybayes.limits import MAX_ITEMS, require_within
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 _BINARY = {*_WORKBOOKS, ".sav", ".zsav", ".parquet", ".pq"}
@@ -47,7 +48,7 @@ def read_table(
             f"{name} is not {encoding or 'UTF-8'} text; save it as 'CSV UTF-8', or give its "
             "`encoding` (Excel writes 'cp1252' for plain CSV and 'utf-16' for Unicode text)."
         ) from error
-    except (OSError, EOFError, csv.Error) as error:
+    except (OSError, EOFError, LookupError, csv.Error) as error:
         raise InputError(f"{name} cannot be read ({error}).") from error
 
 
@@ -87,12 +88,15 @@ def _delimited(text: str, name: str) -> pd.DataFrame:
     if _has_row_names(names, rows):
         names = ["", *names]
     width = max([len(names), *(len(row) for _, row in head[header:])])
+    require_within(width, MAX_ITEMS, "columns", name)
     body = text[sum(map(len, itertools.islice(_lines(text), last_line))) :]
     # Categoricals parse each distinct cell once and take a byte per answer; ids would bloat them.
     distinct = Counter(j for j, _ in {cell for row in rows for cell in enumerate(row)})
+    # A first row of text keeps pandas from converting the categories, which turns id 007 into 7.
+    filler = separator.join(["NA"] * width)
     try:
         frame = pd.read_csv(
-            io.BytesIO(body.encode()),
+            io.BytesIO(f"{filler}\n{body}".encode()),
             sep=separator,
             names=range(width),
             dtype={j: "str" if distinct[j] > _HEAD // 2 else "category" for j in range(width)},
@@ -100,6 +104,7 @@ def _delimited(text: str, name: str) -> pd.DataFrame:
             skipinitialspace=True,
             skip_blank_lines=width > 1,  # with one column, an empty line is an empty cell
         )
+        frame = frame.iloc[1:].reset_index(drop=True)
     except pd.errors.ParserError as error:
         _require_even_rows(body, separator, names, last_line, name, longest=width)
         raise InputError(f"{name} cannot be read ({' '.join(str(error).split())}).") from error
@@ -150,8 +155,7 @@ def _header_row(head: Sequence[Sequence[str]], name: str) -> int:
         if filled == widest[1:]:  # the corner above row names is empty
             return i
         below = [] if following is None else [cell for cell in head[following] if cell]
-        names_below = not repeated(below) and not numbers(filter(None, map(as_code, below)))
-        names_below &= "0" not in below and len(below) > len(filled)
+        names_below = len(below) > len(filled) and not (repeated(below) or numbers(as_codes(below)))
         if 2 * len(filled) > len(widest) and not names_below:
             return i
     return next(iter(rows))
@@ -185,11 +189,11 @@ def _labelled(frame: pd.DataFrame, names: list[str], name: str) -> pd.DataFrame:
     codes = {j: as_code(cell) for j, cell in enumerate(names) if cell}
     if len(codes) > 1 and isinstance(codes[min(codes)], str):
         del codes[min(codes)]  # it may be an id
-    if len(numbers(code for code in codes.values() if code is not None)) == len(codes) > 1:
+    if len(numbers(as_codes(codes.values()))) == len(codes) > 1:
         # Items may be called 1, 2, 3, but a row of answers is no header.
-        answers = all(code in map(as_code, frame[j].unique()) for j, code in codes.items())
         values: list[Any] = list(codes.values())
-        if repeated(values) or (answers and values != sorted(values)):
+        answers = (as_code(cell) for j in codes for cell in frame[j].unique())
+        if repeated(values) or (values != sorted(values) and set(values).issubset(answers)):
             raise InputError(
                 f"{name} has no header: its first row ({', '.join(names[:5])}, ...) must name "
                 "the columns."
