@@ -130,14 +130,15 @@ def test_ids_stay_as_typed(read, write, typed, ids):
 def test_excel(read, tmp_path):
     path = tmp_path / "book.xlsx"
     with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"x": [0, 1]}).to_excel(book, sheet_name="other", index=False)
+        pd.DataFrame({"Cover": ["Exported today"]}).to_excel(book, sheet_name="cover", index=False)
+        pd.DataFrame({"x": [0, 1], "y": [1, 0]}).to_excel(book, sheet_name="other", index=False)
         frame = pd.read_csv(io.StringIO(CLEAN))
         frame.to_excel(book, sheet_name="wave 2", index=False, startrow=2, startcol=1)
         book.sheets["wave 2"]["A1"] = "Mood survey"
     responses = read(path, sheet="wave 2")
     assert (responses.items, responses.ranks.tolist()) == (("a", "b", "c"), RANKS)
     assert responses.index.tolist() == ["p1", "p2", "p3", "p4"]
-    assert read(path).items == ("x",)
+    assert read(path).items == ("x", "y")
     with pytest.raises(pb.InputError, match="wave 3"):
         read(path, sheet="wave 3")
 

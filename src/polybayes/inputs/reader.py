@@ -59,7 +59,7 @@ def read_responses(
     long
         For data with one row per answer, the item column and the answer column. Needs ``id``.
     sheet
-        The sheet of a workbook, by name or position; the first by default.
+        The sheet of a workbook, by name or position; by default the first that holds a table.
     encoding
         The encoding of a text file; UTF-8 by default.
     verbose
