@@ -64,9 +64,9 @@ def _binary(path: Path, name: str, sheet: str | int | None) -> pd.DataFrame:
             return pd.read_parquet(path)
         with pd.ExcelFile(path) as book:
             if sheet is None:  # pass over cover sheets, which hold one column of text
-                heads = book.parse(None, header=None, nrows=_HEAD).items()
+                heads = pd.read_excel(book, None, header=None, nrows=_HEAD).items()
                 sheet = next((title for title, head in heads if head.notna().any().sum() > 1), 0)
-            grid = book.parse(sheet, header=None, dtype=object, keep_default_na=False)
+            grid = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False)
     except ImportError as error:
         remedy = {".xls": "xlrd", ".ods": "odfpy"}.get(suffix, "'polybayes[files]'")
         raise InputError(f"Reading {suffix} files needs `pip install {remedy}`.") from error
