@@ -26,17 +26,19 @@ def combine(verdicts: Sequence[str]) -> str:
     return INCONCLUSIVE if INCONCLUSIVE in verdicts else SUPPORTED
 
 
-def advise(table: ManifestTable, rows: pd.DataFrame) -> str:
-    """What to do about one item, given its rows of the table; empty if nothing is wrong."""
+def advise(table: ManifestTable, rows: pd.DataFrame, blurred: bool) -> str:
+    """What to do about one item, given its rows of the table; empty if nothing is wrong.
+
+    ``blurred`` says that its score includes items that run the wrong way.
+    """
     name = f"Item '{table.item}'"
     if table.runs_against:
-        return (
-            f"{name} runs against the score and probably needs `reverse` (or no longer does, if "
-            "you reversed it)."
-        )
+        return f"{name} runs against the score and probably needs `reverse`, or has it wrongly."
     violated = rows[rows.verdict == VIOLATED]
     if violated.empty:
         return ""
+    if blurred:
+        return f"{name} looks out of order, but its score includes items that need reversing first."
     steps = violated[violated.category.notna()]
     if steps.empty:
         return (

@@ -47,15 +47,30 @@ def step_groups(counts: Ints, form: str, min_group: int) -> Iterator[tuple[Ints,
     """For each step, its merged groups and their Beta shapes (failure or success, group)."""
     priors = step_counts(np.ones((len(counts), 1), np.int64), form)
     for pair, prior in zip(step_counts(counts, form), priors, strict=True):
-        starts = merge_groups(pair.sum(axis=0, keepdims=True), min_group)
+        starts = _step_partition(pair, min_group)
         yield starts, np.add.reduceat(pair, starts, axis=1) + prior
+
+
+def _step_partition(pair: Ints, min_group: int) -> Ints:
+    """Give each group its people, and allow no more groups than cases of the rarer outcome.
+
+    Without the second rule, most groups of a long test never see a rare outcome. Their ratios
+    then differ by group size alone, which can look like a violation.
+    """
+    people, rarer = pair.sum(axis=0, keepdims=True), int(pair.sum(axis=1).min())
+    starts = merge_groups(people, min_group)
+    if min_group > 0 and len(starts) > rarer > 0:
+        return merge_groups(people, -(-int(people.sum()) // rarer))
+    return starts
 
 
 def item_groups(counts: Ints, form: str, min_group: int) -> Ints:
     """One partition for all steps, which gives each of the form's denominators its people."""
+    if len(counts) == 2:
+        return _step_partition(counts, min_group)
     denominators = step_counts(counts, form).sum(axis=1)
     starts = merge_groups(denominators, min_group)
-    if min_group == 0 or len(counts) == 2 or len(starts) <= MOST_ITEM_GROUPS:
+    if min_group == 0 or len(starts) <= MOST_ITEM_GROUPS:
         return starts
     people = counts.sum(axis=0)
     for parts in range(2 * MOST_ITEM_GROUPS, MOST_ITEM_GROUPS - 1, -1):

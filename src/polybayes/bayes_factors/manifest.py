@@ -21,6 +21,7 @@ class ManifestTable:
     """One item's counts, categories x score groups, before any merging.
 
     ``answered`` counts everyone who answered the item, whether or not they have a score.
+    ``in_score`` says that the item is part of the other items' rest score.
     """
 
     item: str
@@ -30,6 +31,7 @@ class ManifestTable:
     counts: Ints
     answered: int
     runs_against: bool
+    in_score: bool = False
 
     def to_frame(self) -> pd.DataFrame:
         """The counts, labelled by category code and score."""
@@ -66,7 +68,8 @@ def rest_score_tables(responses: Responses, in_score: Bools, scale: str) -> list
         counts = _tabulate(ranks[:, j], totals - passed[:, j], weights, shape)
         against = falls(_tabulate(ranks[:, j], aligned_totals - aligned[:, j], weights, shape))
         scores = np.arange(shape[1], dtype=float)
-        tables.append(ManifestTable(item, scale, codes, scores, counts, answered[j], against))
+        fields = scores, counts, answered[j], against, bool(in_score[j])
+        tables.append(ManifestTable(item, scale, codes, *fields))
     return tables
 
 

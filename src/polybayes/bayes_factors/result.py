@@ -153,6 +153,7 @@ class MonotonicityTest:
         who answered it. ``advice`` is empty unless the item needs attention.
         """
         rows = []
+        blurred = {t.scale for t in self.tables if t.runs_against and t.in_score}
         for position, own in self.table.groupby(self.records.position):
             table, steps = self.tables[position], own[own.category.notna()]
             forms = {f: findings.combine(steps.verdict[steps.form == f].tolist()) for f in FORMS}
@@ -163,7 +164,7 @@ class MonotonicityTest:
                     "verdict": findings.combine(list(forms.values())),
                     "n": int(table.counts.sum()),
                     "answered": table.answered,
-                    "advice": findings.advise(table, own),
+                    "advice": findings.advise(table, own, table.scale in blurred),
                 }
             )
         return pd.DataFrame(rows, index=pd.Index(self.items, name="item"))

@@ -64,6 +64,7 @@ def _counts(tables: tuple[ManifestTable, ...]) -> xr.Dataset:
             "scores": (("item", "group"), scores),
             "answered": ("item", [table.answered for table in tables]),
             "runs_against": ("item", np.array([t.runs_against for t in tables], np.int8)),
+            "in_score": ("item", np.array([t.in_score for t in tables], np.int8)),
         },
         {"item": [table.item for table in tables]},
         {
@@ -90,6 +91,7 @@ def fields_from(tree: xr.DataTree) -> dict[str, Any]:
                 counts=counts[k, : len(codes)][:, real],
                 answered=int(data["answered"][k].item()),
                 runs_against=bool(data["runs_against"][k].item()),
+                in_score=bool(data["in_score"][k].item()),
             )
         )
     evidence = tree.children["evidence"].data_vars

@@ -105,12 +105,15 @@ def plot_evidence(
     rows = rows.assign(y=pd.Index(test.items).get_indexer(rows["item"]) + 0.7 * within)
     limits = min(rows.ln_bf.min() * 1.6, -2 * threshold), max(rows.ln_bf.max() * 1.6, 2 * threshold)
     widest = np.log10(max(-limits[0], limits[1]) / threshold)
-    ticks = threshold * 10.0 ** np.arange(0, widest, 1 + widest // 3)
+    if widest > 1.5:
+        ticks = threshold * 10.0 ** np.arange(0, widest, 1 + widest // 3)
+    else:
+        ticks = threshold * 3.0 ** np.arange(4)
     for form, axis in zip(forms, axes, strict=True):
         axis.axvspan(-threshold, threshold, color=BAND, linewidth=0)
         _draw_marks(axis, rows[rows.form == form], label=level == "category")
         axis.set_xscale("symlog", linthresh=threshold, linscale=0.5)
-        positions = [*-ticks[::-1], 0, *ticks]
+        positions = [*-ticks[::-1], *([0] if widest < 2 else []), *ticks]
         axis.set_xticks(positions, [f"{tick:g}".replace("-", "−") for tick in positions])
         axis.set_xticks([], minor=True)
         axis.set_yticks(np.arange(n_items - 1) + 0.5, minor=True)
