@@ -113,13 +113,21 @@ def given_table(table: Any, item: str) -> ManifestTable:
         if {"All", "Total"} & {*table.index, *table.columns}:
             raise InputError("The table includes its totals; pass it without the margins.")
         codes = tuple(c if isinstance(c, int | float) else str(c) for c in table.index.tolist())
-        labels = pd.to_numeric(pd.Series(table.columns.astype(str)), errors="coerce")
-        if labels.notna().all():
-            scores = labels.to_numpy(float)
-            if np.any(np.diff(scores) <= 0):
-                raise InputError("The table's columns must run from the lowest score upwards.")
+        _rising_numbers(table.index, "rows must run from the lowest category")
+        labels = _rising_numbers(table.columns, "columns must run from the lowest score")
+        scores = scores if labels is None else labels
     counts = counts.astype(np.int64)
     return ManifestTable(item, "", codes, scores, counts, int(counts.sum()), falls(counts))
+
+
+def _rising_numbers(labels: pd.Index, rule: str) -> Floats | None:
+    """The labels as numbers, or None if they are words."""
+    numbers = pd.to_numeric(pd.Series(labels.map(str)), errors="coerce").to_numpy(float)
+    if not np.isfinite(numbers).all():
+        return None
+    if np.any(np.diff(numbers) <= 0):
+        raise InputError(f"The table's {rule} upwards.")
+    return numbers
 
 
 def falls(counts: Ints) -> bool:
