@@ -30,7 +30,7 @@ def source_digest(module: str) -> str:
 
 def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile on first call. Kernels release the GIL, and divide by zero as NumPy does."""
-    options |= {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "_nrt": True} | options
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("polybayes")
     users_choice = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = os.path.join(root, source_digest(function.__module__))
@@ -43,5 +43,8 @@ def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """A kernel for inner loops, where a call that passes arrays would cost more than its work."""
-    return kernel(function, forceinline=True)
+    """A kernel for inner loops, which may use arrays but not create or return them.
+
+    That spares it numba's reference counting, which would cost more than its work.
+    """
+    return kernel(function, forceinline=True, _nrt=False)

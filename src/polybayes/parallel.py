@@ -1,5 +1,6 @@
 """The one path by which studies, bootstraps and searches spread over cores or a cluster."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -61,6 +62,14 @@ def replicate[T, R](
             stacklevel=2,
         )
     return Replications(results, failures)
+
+
+def n_threads(n_jobs: int = -1) -> int:
+    """The cores that one fit may use: inside a joblib worker, only that worker's share."""
+    if n_jobs > 0:
+        return n_jobs
+    share = int(os.environ.get("OMP_NUM_THREADS") or joblib.cpu_count())
+    return max(1, share + 1 + n_jobs)
 
 
 def _attempt[T, R](

@@ -1,0 +1,138 @@
+"""The state of one Gibbs chain, and draws from the prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polybayes.arrays import Floats
+from polybayes.inputs.responses import Patterns
+from polybayes.latent.restrictions import FLOOR, PEAKED, Restrictions, fill_table
+from polybayes.latent.specification import Specification
+from polybayes.latent.sweep import Dirichlets, restricted_sweep, sweep, update_shares
+
+
+@dataclass
+class State:
+    """A value of every parameter."""
+
+    concentration: float  # 1 where the prior fixes the classes' concentrations
+    class_probs: Floats
+    table: Floats  # row x category
+    shares: Floats
+
+
+class Sweeper:
+    """Gibbs sweeps for one model and one data set."""
+
+    def __init__(self, spec: Specification, patterns: Patterns) -> None:
+        self.spec = spec
+        self.blocks = spec.blocks(patterns.ranks)
+        self.frequencies = patterns.counts.astype(float)
+        mu, sigma = spec.prior.concentration if spec.prior.classes is None else (0, 0)
+        rows = spec.row_prior * spec.is_free[:, None]
+        self.prior = Dirichlets(spec.class_prior, float(mu), float(sigma), rows)
+        self.model = spec.parameters(spec.class_prior, spec.row_prior[spec.is_cell])
+
+    def advance(self, state: State, n_sweeps: int, rng: np.random.Generator) -> None:
+        """Update the state in place."""
+        spec = self.spec
+        model = self.model._replace(class_probs=state.class_probs, item_probs=state.table)
+        args = self.blocks, self.frequencies, model, state.concentration, self.prior, n_sweeps, rng
+        if spec.parts:
+            restricted = spec.restrictions, state.shares, spec.share_prior
+            state.concentration = restricted_sweep(*args, *restricted)
+        else:
+            state.concentration = sweep(*args)[0]
+
+    @property
+    def seconds(self) -> float:
+        """A sweep's nominal time. It is counted and not clocked, so that a seed fixes the run."""
+        nodes = (
+            self.blocks.length.sum() + 4 * len(self.blocks.parent) + self.spec.rows.shape[0] * 16
+        )
+        n_classes = len(self.spec.classes)
+        placed = np.minimum(self.frequencies, 4 * n_classes).sum()
+        slices = sum(p.n_shares * (p.n_rows * p.n_categories + 6) for p in self.spec.parts)
+        cells = self.spec.is_cell.sum() + 2 * n_classes
+        return 1e-9 * float(0.09 * nodes * n_classes + 10 * placed + 20 * cells + 50 * slices + 2e3)
+
+
+def state_near(
+    spec: Specification,
+    class_probs: Floats,
+    item_probs: Floats,
+    people: float,
+    rng: np.random.Generator,
+) -> State:
+    """A random state around a solution, as uncertain as if ``people`` had known classes."""
+    sizes = spec.group_sizes(class_probs)[:, None]
+    table = _dirichlet(spec.row_prior + people * sizes * spec.to_table(item_probs), rng)
+    shares = np.clip(spec.shares_of(table), 0.01, 0.99) if spec.parts else np.empty(0)
+    for part, restrictions in enumerate(_each_part(spec)):
+        if not fill_table(restrictions, shares, table, np.empty((0, 0))):
+            own = _shares_of_part(spec, part)
+            shares[own] = allowed_shares(spec)[own]
+    spec.apply_shares(shares, table)
+    return State(1.0, _dirichlet(0.5 + people * class_probs, rng), table, shares)
+
+
+def prior_state(spec: Specification, rng: np.random.Generator) -> State:
+    """A draw from the prior."""
+    learned = spec.prior.classes is None
+    concentration = rng.lognormal(*spec.prior.concentration) if learned else 1.0
+    table, shares = _dirichlet(spec.row_prior, rng), prior_shares(spec, rng)
+    spec.apply_shares(shares, table)
+    return State(concentration, _dirichlet(concentration * spec.class_prior, rng), table, shares)
+
+
+def prior_shares(spec: Specification, rng: np.random.Generator) -> Floats:
+    """Independent Betas, conditioned on being allowed.
+
+    Parts that are not allowed are drawn again. Where that is hopeless, as with many categories
+    and attributes under the logit or log link, a long run of the slice sampler stands in.
+    """
+    shares, table = np.empty(len(spec.share_prior)), np.zeros(spec.is_cell.shape)
+    for part, restrictions in enumerate(_each_part(spec)):
+        own = _shares_of_part(spec, part)
+        for _ in range(2000):
+            shares[own] = np.clip(rng.beta(*spec.share_prior[own].T), FLOOR, 1 - 1e-15)
+            if fill_table(restrictions, shares, table, np.empty((0, 0))):
+                break
+        else:
+            shares[own] = allowed_shares(spec)[own]
+            for _ in range(200):
+                update_shares(restrictions, shares, spec.share_prior, 0 * table, table, rng)
+    return shares
+
+
+def allowed_shares(spec: Specification) -> Floats:
+    """The shares of a table that is strictly monotone, and additive under each item's link."""
+    from scipy.special import expit, logit
+
+    table = np.zeros(spec.is_cell.shape)
+    for part in spec.parts:
+        rows, n = slice(part.first_row, part.first_row + part.n_rows), part.n_categories
+        height = spec.heights[rows, None]
+        if part.kind == PEAKED:
+            table[rows, :n] = 0.4 ** np.abs(np.arange(n) - part.peak)
+            continue
+        link, inverse = [(np.asarray, np.asarray), (logit, expit), (np.log, np.exp)][part.link]
+        low, high = link(0.2 / (n - 1)), link(0.8 / (n - 1))
+        table[rows, 1:n] = inverse(low + height * (high - low))
+    return spec.shares_of(table)
+
+
+def _each_part(spec: Specification) -> list[Restrictions]:
+    parts, lower = spec.restrictions
+    return [Restrictions(parts[i : i + 1], lower) for i in range(len(parts))]
+
+
+def _shares_of_part(spec: Specification, position: int) -> slice:
+    part = spec.parts[position]
+    return slice(part.first_share, part.first_share + part.n_shares)
+
+
+def _dirichlet(concentration: Floats, rng: np.random.Generator) -> Floats:
+    """Along the last axis; a concentration of zero marks padding."""
+    gammas = np.maximum(rng.standard_gamma(concentration), 1e-300) * (concentration > 0)
+    return np.maximum(gammas / gammas.sum(-1, keepdims=True), FLOOR * (concentration > 0))

@@ -1,0 +1,110 @@
+"""The PyMC distributions of a latent class model."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.basic import DirichletRV
+
+from polybayes.inputs.responses import Responses
+from polybayes.latent.chain import allowed_shares, prior_shares
+from polybayes.latent.ops import log_likelihood, restricted_cells
+from polybayes.latent.restrictions import ADDITIVE, IDENTITY
+from polybayes.latent.specification import Specification
+
+
+class _TiltedDirichletRV(DirichletRV):
+    pass
+
+
+class TiltedDirichlet(pm.Dirichlet):
+    """A Dirichlet whose chains start further along its tilt than PyMC's jitter can undo.
+
+    Initial values would do the same, but `pm.observe` and `pm.do` refuse a model that has any.
+    """
+
+    rv_op = _TiltedDirichletRV()
+
+    def support_point(rv: Any, size: Any, a: Any) -> TensorVariable:
+        sharp = pt.maximum((a / a.max(-1, keepdims=True)) ** 3, 0.01)
+        return pt.broadcast_to(sharp / sharp.sum(-1, keepdims=True), rv.shape)
+
+
+def shares(name: str, spec: Specification, dims: str) -> TensorVariable:
+    """Independent Betas, conditioned on giving a table that the restrictions allow."""
+    nonlinear = (p for p in spec.parts if p.kind == ADDITIVE and p.link != IDENTITY)
+    some_not_allowed = any(part.monotone and part.n_categories > 2 for part in nonlinear)
+
+    def logp(value: Any, a: Any, b: Any) -> Any:
+        density = pm.logp(pm.Beta.dist(a, b), value).sum()
+        if some_not_allowed:
+            return pt.switch(pt.isnan(restricted_cells(spec, value)).any(), -np.inf, density)
+        return density
+
+    def random(a: Any, b: Any, rng: np.random.Generator, size: Any) -> Any:
+        batch = () if size is None else tuple(size)
+        draws = [prior_shares(spec, rng) for _ in np.ndindex(batch)]
+        return np.reshape(draws, (*batch, -1))
+
+    return pm.CustomDist(
+        name,
+        *spec.share_prior.T,
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, a, b: pt.as_tensor(allowed_shares(spec)),
+        signature="(s),(s)->(s)",
+        default_transform=pm.distributions.transforms.logodds,
+        dims=dims,
+    )
+
+
+def marginal_answers(
+    name: str, spec: Specification, class_probs: Any, item_probs: Any, data: Any, dims: Any
+) -> TensorVariable:
+    """Each respondent's answers, with the class summed out.
+
+    Answers are ranks from 0. A rank of -1 is a missing answer and leaves the likelihood.
+    """
+    cell_number = np.maximum(spec.is_cell.cumsum() - 1, 0).reshape(spec.is_cell.shape)
+    categories = {item.name: item.categories for item in spec.items}
+
+    def dist(class_probs: Any, item_probs: Any, size: Any) -> Any:
+        classes = pm.Categorical.dist(class_probs, size=size)
+        table = item_probs[cell_number] * spec.is_cell
+        return pm.Categorical.dist(table[pt.as_tensor(spec.rows.T.astype(int))[classes]])
+
+    def logp(value: Any, class_probs: Any, item_probs: Any) -> Any:
+        answers, ranks = pt.atleast_2d(value), _present_value(value)
+        if ranks is None or ranks.ndim != 2 or ranks.shape[1] != len(spec.items):
+            ranks = np.empty((0, len(spec.items)), np.int8)
+        elif ((ranks < -1) | (ranks >= spec.n_categories)).any():
+            ranks = ranks[:0]
+        known = Responses.from_ranks(ranks, categories)
+        pointwise = log_likelihood(spec, known, answers, class_probs.ravel(), item_probs.ravel())
+        return pointwise if value.ndim == 2 else pointwise[0]
+
+    return pm.CustomDist(
+        name,
+        class_probs,
+        item_probs,
+        dist=dist,
+        logp=logp,
+        signature="(c),(k)->(j)",
+        dtype="int64",
+        observed=data,
+        shape=data.shape,
+        dims=dims,
+    )
+
+
+def _present_value(value: Any) -> Any:
+    """What the data hold now. It only saves time: the Op is right for any other value too."""
+    while value.owner is not None and value.owner.inputs:
+        value = value.owner.inputs[0]
+    if isinstance(value, SharedVariable):
+        return np.asarray(value.get_value())
+    return np.asarray(value.data) if isinstance(value, Constant) else None

@@ -1,0 +1,94 @@
+"""The priors of a latent class model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polybayes.arrays import Floats
+from polybayes.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Priors for `GPDM` and `PoLIM`. Printing a model shows the ones that it uses.
+
+    Parameters
+    ----------
+    classes : float or sequence of float, optional
+        A fixed Dirichlet concentration for the class probabilities: one for all classes, or
+        one each. By default a common concentration is learned from the data, because no fixed
+        value suits both sparse and even populations.
+    concentration : (mu, sigma), default (0, 1)
+        The log-normal prior of the learned concentration.
+    items : float or dict, default 1
+        The Dirichlet concentration of each category in a row of a response table. A dict gives
+        the named items a table of concentrations, groups by categories, to which no tilt is
+        added. In a restricted GPDM item only the group without attributes has such a prior.
+    tilt : float, default 2
+        Answers added to that Dirichlet on the expected side: on the true level in a PoLIM, and
+        in a GPDM low without any of the item's attributes and high with all of them.
+    shares : (a, b), optional
+        The Beta prior of each share of a restricted table: the ratios omega and upsilon of a
+        monotone PoLIM, a group's gain in a monotone GPDM, an effect in an additive form. The
+        defaults depend on the item; the manual lists them.
+    """
+
+    classes: float | Sequence[float] | None = None
+    concentration: tuple[float, float] = (0.0, 1.0)
+    items: float | Mapping[str, ArrayLike] = 1.0
+    tilt: float = 2.0
+    shares: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("concentration", "shares"):
+            if getattr(self, name) is not None and np.shape(getattr(self, name)) != (2,):
+                raise InputError(f"The prior's {name} must be a pair of numbers.")
+        tables = self.items.values() if isinstance(self.items, Mapping) else [self.items]
+        positive = [("classes", self.classes), ("shares", self.shares)]
+        positive += [("concentration's sigma", self.concentration[1])]
+        for name, value in [*positive, *(("items", table) for table in tables)]:
+            if value is not None and not np.all(np.isfinite(value) & (np.asarray(value) > 0)):
+                raise InputError(f"The prior's {name} must be positive and finite.")
+        if not (np.isfinite(self.concentration[0]) and 0 <= self.tilt < np.inf):
+            raise InputError("The prior's mu must be finite, and its tilt zero or more.")
+
+    def rows(self, item: str, expected: Floats) -> Floats:
+        """An item's Dirichlet concentrations, given where each row's tilt goes."""
+        if not isinstance(self.items, Mapping):
+            return self.items + self.tilt * expected
+        if item not in self.items:
+            return 1.0 + self.tilt * expected
+        table = np.asarray(self.items[item], dtype=float)
+        if table.ndim and table.shape not in (expected.shape, expected.shape[1:]):
+            raise InputError(
+                f"The prior of item '{item}' has shape {table.shape}, but the item has "
+                f"{len(expected)} groups and {expected.shape[1]} categories."
+            )
+        return np.broadcast_to(table, expected.shape)
+
+    def describe_classes(self) -> str:
+        """The prior of the class probabilities, in a line."""
+        if self.classes is None:
+            mu, sigma = self.concentration
+            return f"Dirichlet(concentration), concentration ~ LogNormal({mu:g}, {sigma:g})"
+        return f"Dirichlet({np.array2string(np.asarray(self.classes), threshold=8)})"
+
+    def describe_rows(self, where: str) -> str:
+        """The prior of an unrestricted row, in a line."""
+        if not isinstance(self.items, Mapping):
+            return f"Dirichlet({self.items:g} per category, plus {self.tilt:g} {where})"
+        own = "".join(f"; {k}: Dirichlet({np.asarray(v).tolist()})" for k, v in self.items.items())
+        return f"Dirichlet(1 per category, plus {self.tilt:g} {where}){own}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The arguments, as JSON can hold them."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {key: plain(table) for key, table in value.items()}
+            return np.asarray(value).tolist()
+
+        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}

@@ -1,0 +1,172 @@
+"""The driver of EM: acceleration, several starts, and giving up on the poor ones."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polybayes.arrays import Floats
+from polybayes.inputs.responses import Patterns
+from polybayes.latent.orientation import orient
+from polybayes.latent.specification import Specification
+from polybayes.parallel import n_threads
+from polybayes.progress import tracked
+from polybayes.reference.em import EM, Point, normalised
+
+SAME_VALUE = 0.01  # log-likelihoods this close count as the same maximum
+_ROUND = 6  # cycles between comparisons of the starts
+
+
+class Solution(NamedTuple):
+    """Where one start ended."""
+
+    loglik: float
+    class_probs: Floats
+    item_probs: Floats  # by cell
+    converged: bool
+    iterations: int
+
+
+@dataclass
+class Ascent:
+    """EM from one start, accelerated by SQUAREM (Varadhan & Roland, 2008).
+
+    A cycle takes two EM steps, extrapolates along them, and takes a third from there. That
+    step restores any restriction, and the jump is kept only if the likelihood rose.
+    """
+
+    em: EM
+    point: Point
+    tolerance: float
+    iterations: int = 1
+    converged: bool = False
+    gain: float = np.inf  # the most that a cycle of the last round gained
+    _longest: float = 4.0
+    _calm: int = 0
+
+    def __post_init__(self) -> None:
+        self.loglik, self._counts = self.em.e_step(self.point)
+
+    def advance(self, cycles: int) -> None:
+        """Run some cycles, or fewer if three in a row gain less than the tolerance."""
+        self.gain = 0.0
+        for _ in range(cycles):
+            before = self.loglik
+            self._cycle()
+            self.gain = max(self.gain, self.loglik - before)
+            self._calm = self._calm + 1 if self.loglik - before < self.tolerance else 0
+            if self._calm >= 3:
+                self.converged = True
+                return
+
+    def _cycle(self) -> None:
+        start = _roots(self.point)
+        first = self.em.m_step(self._counts, self.point)
+        if not self._move_to(first):
+            return
+        second = self.em.m_step(self._counts, first)
+        middle = _roots(first)
+        step = middle - start
+        bend = _roots(second) - middle - step
+        length = min(max(float(step @ step / (bend @ bend + 1e-300)) ** 0.5, 1.0), self._longest)
+        if length > 1:
+            far = (start + length * (2 * step + length * bend)) ** 2
+            classes, items = far[: len(first.classes)], far[len(first.classes) :]
+            items = normalised(items.reshape(first.items.shape) + self.em.trace)
+            self.iterations += 1
+            counts = self.em.e_step(Point(classes / classes.sum(), items))[1]
+            if self._move_to(self.em.m_step(counts, second)):
+                self._longest *= 4 if length == self._longest else 1
+                return
+            self._longest = max(length / 4, 4.0)
+        self._move_to(second)
+
+    def _move_to(self, point: Point) -> bool:
+        self.iterations += 1
+        loglik, counts = self.em.e_step(point)
+        if rose := loglik >= self.loglik:
+            self.point, self.loglik, self._counts = point, loglik, counts
+        return rose
+
+    def solution(self) -> Solution:
+        """The present point, the right way round, with equivalent classes sharing equally."""
+        spec = self.em.spec
+        member_of = spec.equivalent[1]
+        class_probs = (self.point.classes / np.bincount(member_of))[None, member_of]
+        table = self.point.items[None].copy()
+        orient(spec, class_probs, table)
+        item_probs = table[0, spec.is_cell]
+        return Solution(self.loglik, class_probs[0], item_probs, self.converged, self.iterations)
+
+
+def _roots(point: Point) -> Floats:
+    """Extrapolating square roots keeps probabilities positive, and lets them come near zero."""
+    return np.sqrt(np.concatenate([point.classes, point.items.ravel()]))
+
+
+def starting_point(em: EM, noise: float, rng: np.random.Generator) -> Point:
+    """Higher groups favour higher categories. Equal rows would be a fixed point of EM."""
+    spec = em.spec
+    steps = (spec.n_categories - 1)[spec.row_item, None]
+    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.heights[:, None] * steps)
+    jitter = noise * rng.standard_normal(distance.shape)
+    items = normalised(np.exp(jitter - 1.5 * distance / np.sqrt(steps)) * spec.is_cell)
+    classes = np.exp(noise * rng.standard_normal(em.rows.shape[1]))
+    return em.m_step(Point(classes, 100 * items), Point(classes, items))
+
+
+def search(
+    spec: Specification,
+    patterns: Patterns,
+    rng: np.random.Generator,
+    *,
+    starts: int | None,
+    tolerance: float,
+    max_iterations: int,
+    warm: tuple[Floats, Floats] | None = None,
+    drop_poor: bool = True,
+    n_jobs: int = -1,
+    progress: bool | None = False,
+) -> list[Solution]:
+    """Run EM from several starts, and return where each ended, best first.
+
+    ``starts=None`` takes 8, and 16 more if those disagree. The first start has no noise, or is
+    ``warm``: class and item probabilities near a solution.
+    """
+    em, ascents = EM(spec, patterns), list[Ascent]()
+    # Threads pay only once the kernels, which release the GIL, outweigh the NumPy around them.
+    heavy = em.blocks.nodes.size * em.rows.shape[1] > 300_000 or bool(spec.parts)
+    threads = n_threads(n_jobs) if heavy and starts != 1 else 1
+
+    def rounds(active: list[Ascent]) -> Iterator[list[Ascent]]:
+        while active:
+            yield active
+            best = max(ascent.loglik for ascent in ascents)
+            active = [
+                ascent
+                for ascent in active
+                if not ascent.converged
+                and ascent.iterations < max_iterations
+                and not (drop_poor and best - ascent.loglik > SAME_VALUE + 100 * ascent.gain)
+            ]
+
+    with ThreadPoolExecutor(threads) as pool:
+        for size in [starts] if starts else [8, 16]:
+            points = [starting_point(em, noise, rng) for noise in rng.uniform(0.2, 1.0, size)]
+            if not ascents:
+                points[0] = starting_point(em, 0.0, rng) if warm is None else _near(em, *warm, rng)
+            ascents += [Ascent(em, point, tolerance) for point in points]
+            for active in tracked(rounds(ascents[-size:]), "EM", progress):
+                list((pool.map if threads > 1 else map)(lambda a: a.advance(_ROUND), active))
+            if np.ptp([ascent.loglik for ascent in ascents]) < SAME_VALUE:
+                break
+    return sorted((ascent.solution() for ascent in ascents), key=lambda end: -end.loglik)
+
+
+def _near(em: EM, class_probs: Floats, item_probs: Floats, rng: np.random.Generator) -> Point:
+    """A solution moved just off the boundary, which EM is slow to leave."""
+    usual = starting_point(em, 0.0, rng)
+    classes = np.bincount(em.spec.equivalent[1], class_probs) + 1e-3 * usual.classes
+    return em.m_step(Point(classes, 100 * em.spec.to_table(item_probs) + 0.1 * usual.items), usual)

@@ -1,0 +1,82 @@
+"""The M-step of restricted rows: which solver each kind of restriction takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from polybayes.arrays import Floats, Ints
+from polybayes.compiled import kernel
+from polybayes.latent.restrictions import (
+    PEAKED,
+    RISING,
+    Restrictions,
+    is_rising,
+    part_at,
+)
+from polybayes.latent.specification import Specification
+from polybayes.reference.barrier import Problem, maximise
+from polybayes.reference.isotonic import pool_violators
+
+
+def constrained_m_step(spec: Specification) -> Callable[[Floats, Floats, Floats], None] | None:
+    """A function of (counts, current table, unconstrained maximum) that corrects the last."""
+    if not spec.parts:
+        return None
+    if spec.parts[0].kind == PEAKED:
+        return lambda _, __, table: _pool_rows(spec.restrictions.parts, table)
+    designs = [spec.items[spec.row_item[part.first_row]].design for part in spec.parts]
+    effects = np.zeros((len(spec.is_cell), spec.restrictions.lower.shape[1] + 1))
+    inverses = np.zeros_like(effects)
+    n_effects = np.array([0 if design is None else design.shape[1] for design in designs])
+    for part, design, n in zip(spec.parts, designs, n_effects, strict=True):
+        if design is not None:
+            rows = slice(part.first_row, part.first_row + part.n_rows)
+            effects[rows, :n], inverses[rows, :n] = design, np.linalg.pinv(design).T
+    arrays = spec.restrictions, effects, inverses, n_effects, spec.heights
+    return lambda counts, current, table: _maximise_items(*arrays, counts, current, table)
+
+
+@kernel
+def _pool_rows(parts: Ints, table: Floats) -> None:
+    for i in range(len(parts)):
+        part = part_at(parts, i)
+        pool_violators(table[part.first_row, : part.n_categories], part.peak)
+
+
+@kernel
+def _maximise_items(
+    restrictions: Restrictions,
+    effects: Floats,
+    inverses: Floats,
+    n_effects: Ints,
+    heights: Floats,
+    counts: Floats,
+    current: Floats,
+    table: Floats,
+) -> None:
+    parts, lower = restrictions
+    for i in range(len(parts)):
+        part = part_at(parts, i)
+        first, size, n = part.first_row, part.n_rows, part.n_categories
+        if part.kind == RISING:
+            if is_rising(part, lower, table, 0.0):
+                continue
+            design: Floats = np.eye(size)
+            inverse = design
+        else:
+            design = effects[first : first + size, : n_effects[i]].copy()
+            inverse = inverses[first : first + size, : n_effects[i]].copy()
+        edges, n_edges = np.empty((size * lower.shape[1], 2), np.int64), 0
+        for g in range(size * part.monotone):
+            for below in lower[first + g]:
+                if below >= 0:
+                    edges[n_edges, 0], edges[n_edges, 1] = g, below - first
+                    n_edges += 1
+        problem = Problem(
+            design, part.link, edges[:n_edges], counts[first : first + size, :n].copy()
+        )
+        best = current[first : first + size, :n].copy()
+        maximise(problem, inverse, heights[first : first + size], best)
+        for g in range(size):
+            for c in range(n):
+                table[first + g, c] = best[g, c]
