@@ -12,3 +12,12 @@ from .bayes_factors.result import MonotonicityTest as MonotonicityTest
 from .bayes_factors.scalability import scalability as scalability
 from .bayes_factors.study import monotonicity_study as monotonicity_study
 from .bayes_factors.study import simulate_monotonicity as simulate_monotonicity
+from .errors import FitWarning as FitWarning
+from .gpdm.model import GPDM as GPDM
+from .latent.prior import Prior as Prior
+from .latent.step import ConjugateGibbs as ConjugateGibbs
+from .polim.model import PoLIM as PoLIM
+from .results.comparison import compare as compare
+from .results.estimate import Estimate as Estimate
+from .results.posterior import Posterior as Posterior
+from .storage import load as load

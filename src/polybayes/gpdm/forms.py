@@ -1,0 +1,89 @@
+"""The response table of one GPDM item, in each of its forms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polybayes.arrays import Floats, Ints
+from polybayes.gpdm.profiles import profile_labels
+from polybayes.inputs.codes import Code
+from polybayes.latent.prior import Prior
+from polybayes.latent.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
+from polybayes.latent.specification import Item, Restriction
+
+ADDITIVE_LINKS = {"acdm": IDENTITY, "llm": LOGIT, "rrum": LOG}
+FORMS = ("saturated", "dina", "dino", *ADDITIVE_LINKS)
+
+
+def build_item(
+    name: str,
+    categories: Sequence[Code],
+    mastery: Ints,
+    attributes: Sequence[str],
+    form: str,
+    monotone: bool,
+    prior: Prior,
+) -> Item:
+    """The item, given each profile's mastery of its attributes, which are in learning order."""
+    n_attributes, n = len(attributes), len(categories)
+    if n_attributes > 1 and form in ("dina", "dino"):
+        everything = " + ".join(attributes)
+        dina = form == "dina"
+        labels = (
+            [f"not all of {everything}", everything] if dina else ["none", " or ".join(attributes)]
+        )
+        group = (mastery.all(axis=1) if dina else mastery.any(axis=1)).astype(int)
+        codes, reduced = np.arange(2), np.array([[0], [1]])
+    else:
+        code = mastery @ (1 << np.arange(n_attributes))
+        codes = np.flatnonzero(np.bincount(code))
+        group = np.searchsorted(codes, code)
+        reduced = codes[:, None] >> np.arange(n_attributes) & 1
+        labels = profile_labels(reduced, attributes)
+
+    tilt, ramp = np.zeros((len(codes), n)), np.arange(n) / (n * (n - 1) / 2)
+    tilt[0], tilt[-1] = ramp[::-1], ramp
+    dirichlet = prior.rows(name, tilt)
+    heights = reduced.sum(axis=1) / reduced.shape[1]
+    additive = form in ADDITIVE_LINKS and n_attributes > 1
+    if not (additive or monotone):
+        return Item(name, categories, group, labels, heights, dirichlet)
+
+    position = np.full(codes[-1] + 1, -1)
+    position[codes] = np.arange(len(codes))
+    lower = np.where(
+        reduced == 1, position[codes[:, None] ^ (1 << np.arange(reduced.shape[1]))], -1
+    )
+    rows, design = range(len(codes)), None
+    if additive:
+        shares = _additive_prior(dirichlet[0], n_attributes, monotone, prior)
+        restriction = Restriction(ADDITIVE, rows, shares, 0, ADDITIVE_LINKS[form], monotone)
+        design = np.column_stack([np.ones(len(codes)), reduced])
+    else:
+        restriction = Restriction(RISING, rows, _rising_prior(dirichlet[0], len(codes), prior))
+    return Item(name, categories, group, labels, heights, dirichlet, [restriction], lower, design)
+
+
+def _rising_prior(baseline: Floats, n_groups: int, prior: Prior) -> Floats:
+    """Continuation ratios that make the lowest group Dirichlet, then the other groups' gains.
+
+    Groups are often tied, as in a DINA item, and a flat prior on the gains would push each above
+    the last. The more groups there are, the more weight this prior puts on gaining nothing.
+    """
+    above = baseline[::-1].cumsum()[::-1][1:]
+    gain = prior.shares or (min(1.0, 2 / n_groups) ** 0.75, 1.0)
+    gains = np.tile(gain, ((n_groups - 1) * len(above), 1))
+    return np.concatenate([np.column_stack([above, baseline[:-1]]), gains])
+
+
+def _additive_prior(baseline: Floats, n_attributes: int, monotone: bool, prior: Prior) -> Floats:
+    """The Dirichlet baseline from its top category down, then each attribute's effects.
+
+    Each effect expects an equal part of the room left: shared with the categories below it and,
+    when effects cannot be negative, with the attributes still to come.
+    """
+    steps = range(len(baseline) - 1, 0, -1)
+    shapes = [(float(baseline[c]), float(baseline[:c].sum())) for c in steps]
+    for to_come in range(n_attributes - 1, -1, -1):
+        shapes += [prior.shares or (1.0, c + to_come * monotone) for c in steps]
+    return np.array(shapes, dtype=float)

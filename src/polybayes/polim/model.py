@@ -1,0 +1,154 @@
+"""The polytomous local independence model."""
+
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Floats, Ints
+from polybayes.errors import InputError
+from polybayes.inputs.codes import Categories
+from polybayes.inputs.responses import Responses
+from polybayes.inputs.structure import align_structure, read_structure
+from polybayes.latent.prior import Prior
+from polybayes.latent.restrictions import PEAKED
+from polybayes.latent.specification import Item, Restriction, Specification
+from polybayes.model import Model
+from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
+
+
+class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
+    r"""The polytomous local independence model of Stefanutti et al. (2020).
+
+    A respondent is in a state K, which gives each item q a true level. The answer depends only
+    on that level. With two levels this is the basic local independence model (BLIM).
+
+    .. math:: P(R) = \sum_K \pi_K \prod_q \epsilon_q(K(q), R(q))
+
+    Parameters
+    ----------
+    states : DataFrame, path or array
+        The structure: states by items, in the responses' codes after reversal.
+    monotone : bool, default False
+        Require half-monotone rows: on each side of the true level, further means less likely.
+    prior : Prior, optional
+    categories : sequence or dict, optional
+        The items' possible codes, if the responses may not show them all.
+    """
+
+    estimate_type, posterior_type = PoLIMEstimate, PoLIMPosterior
+    has_levels = True
+
+    def __init__(
+        self,
+        states: Any,
+        *,
+        monotone: bool = False,
+        prior: Prior | None = None,
+        categories: Categories = None,
+    ) -> None:
+        super().__init__(monotone, prior, categories)
+        self.states = read_structure(states)
+
+    @property
+    def items(self) -> list[str]:
+        """The items' names."""
+        return list(self.states.columns)
+
+    def bind(self, responses: Any) -> tuple[Self, Responses]:
+        """The model with these responses' item names and categories, and the coded responses."""
+        levels, coded = align_structure(self.states, responses, self.categories)
+        columns = zip(coded.categories.items(), levels.T.tolist(), strict=True)
+        codes = {item: [scale[rank] for rank in ranks] for (item, scale), ranks in columns}
+        states = pd.DataFrame(codes, index=self.states.index)
+        return self.replace(states=states, categories=coded.categories), coded
+
+    @cached_property
+    def _scales(self) -> dict[str, tuple[Any, ...]]:
+        """Items without stated categories take every level that the structure uses."""
+        scales = self._categories_or(())
+        if all(scales.values()):
+            return scales
+        used = pd.unique(self.states.to_numpy().ravel()).tolist()
+        if any(isinstance(level, str) for level in used):
+            raise InputError("The states' levels are words; give their order with `categories`.")
+        return self._categories_or(tuple(sorted(used)))
+
+    @cached_property
+    def levels(self) -> Ints:
+        """State x item: the rank of the true level."""
+        ranks = {
+            item: pd.Index(self._scales[item]).get_indexer(self.states[item]) for item in self.items
+        }
+        for item, column in ranks.items():
+            if column.min() < 0:
+                level = self.states[item].iloc[column.argmin()]
+                raise InputError(
+                    f"A state gives item '{item}' the level {level}, which it cannot take."
+                )
+        return np.column_stack(list(ranks.values())).astype(np.int8)
+
+    @cached_property
+    def spec(self) -> Specification:
+        """The model as the engine sees it. A level that no state uses has no row."""
+        items = []
+        for item, levels in zip(self.items, self.levels.T, strict=True):
+            codes = self._scales[item]
+            used, group = np.unique(levels, return_inverse=True)
+            ratios = np.tile(self.prior.shares or (1.0, 1.0), (len(codes) - 1, 1))
+            peaks = enumerate(used.tolist() if self.monotone else [])
+            restrictions = [Restriction(PEAKED, range(r, r + 1), ratios, peak) for r, peak in peaks]
+            labels = [level_label(codes[level]) for level in used]
+            dirichlet = self.prior.rows(item, np.eye(len(codes))[used])
+            heights = used / max(len(codes) - 1, 1)
+            items.append(Item(item, codes, group, labels, heights, dirichlet, restrictions))
+        names = self.states.index
+        if pd.api.types.is_numeric_dtype(names):
+            names = pd.Index([f"state {n}" for n in names + isinstance(names, pd.RangeIndex)])
+        classes = names.astype(str).rename("state")
+        return Specification(
+            items, classes, self.prior, pd.DataFrame(index=classes), self._mirrors()
+        )
+
+    def _mirrors(self) -> list[Ints]:
+        """The swaps of an item's levels, and the reversal of all, that keep the structure."""
+        levels = self.levels
+        position = {state.tobytes(): k for k, state in enumerate(levels)}
+        images = [np.maximum.reduce(levels) + np.minimum.reduce(levels) - levels]
+        for j, column in enumerate(levels.T):
+            sizes = np.bincount(column)
+            for low, high in combinations(np.flatnonzero(sizes), 2):
+                probe = levels[np.argmax(column == low)].copy()
+                probe[j] = high
+                if sizes[low] == sizes[high] and probe.tobytes() in position:
+                    images.append(levels.copy())
+                    images[-1][column == low, j], images[-1][column == high, j] = high, low
+        mirrors = (np.array([position.get(s.tobytes(), -1) for s in image]) for image in images)
+        return [mirror for mirror in mirrors if mirror.min() >= 0]
+
+    def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
+        """Each item's level in the likeliest state, given rows of class probabilities."""
+        likeliest = posteriors.argmax(axis=1)
+        return {item: self.states[item].to_numpy()[likeliest] for item in self.items}
+
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that build this model."""
+        return {"states": self.states} | super().arguments()
+
+    def description(self) -> dict[str, str]:
+        """The model and its priors, line by line."""
+        ratios = "omega, upsilon ~ Beta({:g}, {:g})".format(*self.prior.shares or (1, 1))
+        rows = ratios if self.monotone else self.prior.describe_rows("on the true level")
+        return {
+            "Model": f"PoLIM, {len(self.items)} items, {len(self.states):,} states",
+            "Monotone": "yes (half-monotone rows)" if self.monotone else "no",
+            "Prior of states": self.prior.describe_classes(),
+            "Prior of items": rows,
+        }
+
+
+def level_label(code: Any) -> str:
+    """The name of the group of states that give an item this level."""
+    return f"level {code}"

@@ -1,0 +1,59 @@
+"""Several fits of the same responses, side by side."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from polybayes.errors import InputError
+from polybayes.results.estimate import Estimate
+from polybayes.results.posterior import Posterior
+from polybayes.results.result import Result
+
+
+def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
+    """Rank fits of the same responses, best first.
+
+    Posteriors are ranked by PSIS-LOO, in ArviZ's table with stacking weights. Estimates are
+    ranked by BIC, beside the log-likelihood and AIC.
+
+    Parameters
+    ----------
+    fits : dict
+        Two or more posteriors, or two or more estimates, by name.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise InputError("compare takes a dict of at least two fits, by name.")
+    estimates = {name: fit for name, fit in fits.items() if isinstance(fit, Estimate)}
+    posteriors = {name: fit for name, fit in fits.items() if isinstance(fit, Posterior)}
+    if len(fits) not in (len(estimates), len(posteriors)):
+        raise InputError("The fits must be all posteriors or all estimates of a GPDM or PoLIM.")
+    first, *others = fits
+    for name in others:
+        require_same_data(fits[first], fits[name], f"'{first}' and '{name}'")
+    if posteriors:
+        from arviz_stats import compare as compare_elpd
+
+        # The rows are the same people in the same order, whatever their ids.
+        loos = {name: fit.loo() for name, fit in posteriors.items()}
+        for name, loo in loos.items():
+            plain = {
+                key: getattr(loo, key).drop_vars("respondent") for key in ("elpd_i", "pareto_k")
+            }
+            loos[name] = replace(loo, **plain)
+        return compare_elpd(loos, round_to="none")
+    columns = ["loglik", "n_parameters", "aic", "bic"]
+    rows = [[getattr(fit, column) for column in columns] for fit in estimates.values()]
+    table = pd.DataFrame(rows, list(estimates), columns).sort_values("bic", kind="stable")
+    return table.assign(
+        aic_diff=table["aic"] - table["aic"].min(), bic_diff=table["bic"] - table["bic"].min()
+    )
+
+
+def require_same_data(one: Result, other: Result, names: str = "The two fits") -> None:
+    """Refuse fits whose likelihoods are not of the same answers."""
+    if one.fingerprint != other.fingerprint:
+        raise InputError(
+            f"{names} were fitted to different data (other respondents, row order, items or "
+            "categories), so they cannot be compared."
+        )

@@ -1,0 +1,5 @@
+"""The plots of a result, as methods that load matplotlib on first use."""
+
+
+class Plots:
+    """Every figure of the report."""

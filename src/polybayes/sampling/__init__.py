@@ -1,0 +1,1 @@
+"""Running the samplers until they have converged."""
