@@ -120,6 +120,19 @@ def test_people_without_a_complete_score_are_left_out_and_counted(frame):
         exact(holed)
 
 
+def test_score_items_need_not_be_tested(frame):
+    test = exact(frame, items="focal", score_items=["item1", "item2"])
+    assert test.items == ("focal",)
+    pd.testing.assert_frame_equal(test.counts(), exact(frame.iloc[:, :3]).counts("focal"))
+
+
+def test_an_array_is_taken_like_a_frame(frame):
+    labelled = exact(frame.to_numpy(), items=frame.columns, score_items=["item1", "item2"])
+    pd.testing.assert_frame_equal(
+        labelled.table, exact(frame, score_items=["item1", "item2"]).table
+    )
+
+
 def test_a_supplied_score_is_matched_by_id(frame):
     score = frame[["item3", "item4", "item5"]].sum(axis=1).astype(float)
     score[:10] = np.nan

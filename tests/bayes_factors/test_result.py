@@ -146,3 +146,10 @@ def test_plots_take_the_users_axes(result):
         result.plot_item("a/b", ax=axes[0, 0])
     with pytest.raises(pb.InputError, match="Name one of the items"):
         result.plot_item()
+
+
+def test_save_and_load(result, tmp_path):
+    path = result.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(pb.load(path).table, result.table)
+    with pytest.raises(pb.InputError):
+        result.save(path)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import polybayes as pb
 from polybayes.bayes_factors.evidence import FitSampler, evaluate
 from polybayes.bayes_factors.exact import exact_fit
 from polybayes.bayes_factors.gibbs import GibbsSampler
@@ -198,3 +199,16 @@ def test_a_missed_target_gives_the_exact_value_or_a_true_bound(form, direction):
     else:
         assert short.method == ("lower bound" if direction > 0 else "upper bound")
         assert 0 < direction * (truth.ln_bf - short.ln_bf) < abs(truth.ln_bf) - 3
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_reversed_item_gets_an_estimate_whatever_the_sample_size(form):
+    responses = pb.simulate_monotonicity(n_respondents=2000, seed=1)
+    shapes = 50 * pb.monotonicity(responses, method="exact").counts("focal").to_numpy()[::-1] + 1
+    first, second = (
+        evaluate(Hypothesis.of(form, shapes), defaults(seed=seed), np.random.default_rng(seed))
+        for seed in (1, 2)
+    )
+    assert first.method == second.method == "gibbs"
+    assert first.ln_bf < -10_000
+    assert_agree((first.ln_bf, first.mcse), (second.ln_bf, second.mcse))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from polybayes.bayes_factors.settings import Settings, recordable
 from polybayes.errors import FitWarning, InputError
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names
-from polybayes.parallel import replicate
+from polybayes.parallel import n_threads, replicate
 
 MOST_SAMPLED_GROUPS = 100
 
@@ -59,13 +60,14 @@ def monotonicity(
     responses
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
     items, categories
-        The columns to analyse, and their codes from lowest to highest, as in `read_responses`.
+        The items to test, and their codes from lowest to highest, as in `read_responses`.
     scales
         ``{name: items}``. Each scale has its own manifest score; other items are left out.
     score_items
-        The items that form the manifest score; all by default. Each is split at the cut nearest
-        to 50/50, and the item under test is left out of its own score. A test uses the people
-        who answered the item and every item of its score.
+        The items that form the manifest score; by default, those tested. Each is split at the
+        cut nearest to 50/50, and the item under test is left out of its own score. A test uses
+        the people who answered the item and every item of its score. With ``scales``, a scale
+        uses those of its own items that are named here.
     score
         A manifest score of your own: one number for each row, NaN where there is none, or a dict
         of these by scale. It must not depend on the items under test.
@@ -75,8 +77,9 @@ def monotonicity(
         the rest.
     min_group
         Neighbouring score groups are merged until each has this many people in the ratio's
-        denominator. 0 is the paper's table, with empty groups and unused categories kept; it
-        often flags good items that are skewed.
+        denominator, and there are no more groups than cases of its rarer outcome. 0 is the
+        paper's table, with empty groups and unused categories kept; it often flags good items
+        that are skewed.
     threshold
         The size of ln BF from which evidence counts as strong.
     precision
@@ -156,6 +159,7 @@ def _test(
     distinct = list(dict.fromkeys(case.hypothesis for _, case in rows))
     if not exact:
         _require_samplable(distinct)
+        import_module("arviz_stats.base")  # once, before threads race to do it
     distinct.sort(key=lambda h: -h.n_steps * h.n_groups)  # long tasks first keep all cores busy
     if exact and people < 20_000:  # quicker than starting threads
         n_jobs, progress = 1, False
@@ -163,7 +167,7 @@ def _test(
         partial(_evaluate, settings),
         distinct,
         seed=settings.seed,
-        n_jobs=n_jobs,
+        n_jobs=n_threads(n_jobs),
         prefer="threads",
         label="Bayes factors",
         progress=progress,

@@ -7,7 +7,8 @@ measures the chance that group s + 1 keeps the order. Four additions make that w
 - Each stage's last group is tilted towards where the later groups will need it. The tilts cancel
   in the product, and no factor is a rare event any longer.
 - Neighbouring stages swap states by a Metropolis step. Where the data contradict the order, the
-  groups are pressed together, and Gibbs steps alone would hardly move them.
+  groups are pressed together, and Gibbs steps alone would hardly move them. The cumulative form
+  needs more than that, and also shifts all groups at once.
 - All but a stage's last two groups take over-relaxed steps: a value is mirrored in its interval,
   subject to Metropolis' rule. That carries a change along many groups faster than fresh draws do.
 
@@ -18,7 +19,7 @@ infinity and rows of plus infinity. Row g + 1 is score group g.
 import math
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, zeta
 
 from polybayes.arrays import Floats
 from polybayes.bayes_factors.hypotheses import Hypothesis, Ratios, step_counts
@@ -57,8 +58,11 @@ class GibbsSampler:
         else:
             self._inner = self._densities(ratios.shapes)
             self._last = self._densities(ratios.tilted(-ahead))
-        self._new = self._densities(ratios.tilted(net_tilt(tilt)))
+        tilted = ratios.tilted(net_tilt(tilt))
+        self._new = self._densities(tilted)
         self._new[..., 0] -= self._tilt  # a new ratio meets its own constraint by truncation
+        variances = zeta(2, tilted[0]) - zeta(2, tilted.sum(axis=0))  # of ln(phi)
+        self._stride = np.ascontiguousarray(2.4 / np.sqrt((1 / variances).cumsum(axis=0)))
         self._ln_beta = betaln(*ratios.shapes).sum(axis=1)
 
     def _densities(self, shapes: Floats) -> Floats:
@@ -76,8 +80,8 @@ class GibbsSampler:
         for chain in totals:
             states = np.full((groups, groups + 1, steps), np.inf)
             states[:, 0] = -np.inf
-            densities = self._inner, self._last, self._new
-            _run(states, *densities, self._tilt, self._sign, warm_up, sweeps, chain, rng)
+            tables = self._inner, self._last, self._new, self._tilt, self._stride
+            _run(states, *tables, self._sign, warm_up, sweeps, chain, rng)
         return totals - math.log(sweeps) - self._ln_beta
 
 
@@ -88,6 +92,7 @@ def _run(
     last: Floats,
     new: Floats,
     tilt: Floats,
+    stride: Floats,
     sign: float,
     warm_up: int,
     sweeps: int,
@@ -120,6 +125,8 @@ def _run(
                 for r in range(max(g + 1 - window, 0), g + 1):
                     densities = last if r == g else inner
                     _update(states, longer, r, densities, sign, r < g - 1, scratch, rng)
+                if sign < 0:
+                    _shift(states, longer, g, inner, last, stride, rng)
             for j in range(steps):
                 states[shorter, g + 1, j] = math.inf
 
@@ -195,3 +202,31 @@ def _update(
             states[state, g + 1, k] += moved - x
         if j + 1 < steps:
             offset = -softplus(states[state, g + 1, j] - offset) if sign > 0 else offset + moved
+
+
+@inlined
+def _shift(
+    states: Floats,
+    state: int,
+    g: int,
+    inner: Floats,
+    last: Floats,
+    stride: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """A Metropolis step that multiplies phi_j by one factor in groups 0..g, and keeps all gaps."""
+    steps = stride.shape[1]
+    for j in range(steps):
+        move, loss = stride[g, j] * rng.standard_normal(), 0.0
+        for r in range(g + 1):
+            x = states[state, r + 1, j] - (states[state, r + 1, j - 1] if j else 0.0)
+            if x + move >= 0:
+                loss = math.inf
+                break
+            densities = last if r == g else inner
+            density = densities[r, j, 0], densities[r, j, 1], -1.0
+            loss += log_density(density, x)[0] - log_density(density, x + move)[0]
+        if loss < rng.standard_exponential():
+            for r in range(1, g + 2):
+                for k in range(j, steps):
+                    states[state, r, k] += move

@@ -12,7 +12,7 @@ from polybayes.bayes_factors.manifest import (
 )
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Categories
-from polybayes.inputs.names import Names, as_list, find, repeated
+from polybayes.inputs.names import Names, as_list, find, key, repeated
 from polybayes.inputs.responses import Responses, as_responses
 
 
@@ -28,9 +28,14 @@ def manifest_tables(
     if score is not None and score_items is not None:
         raise InputError("Give either `score` or `score_items`, not both.")
     members = _members(scales)
-    if items is None and members and not isinstance(data, np.ndarray | list):
-        items = [item for names in members.values() for item in names]
-    responses = as_responses(data, items=items, categories=categories)
+    items, score_items = (None if x is None else as_list(x) for x in (items, score_items))
+    wanted = items
+    if not isinstance(data, np.ndarray | list):  # for an array, `items` labels the columns
+        named = as_list(items) or [item for names in members.values() for item in names]
+        known = set(map(key, named))
+        if named:
+            wanted = named + [item for item in as_list(score_items) if key(item) not in known]
+    responses = as_responses(data, items=wanted, categories=categories)
     scored = responses.items if score_items is None else score_items
     scored = find(scored, responses.items, "`score_items`")
     tables = []
@@ -44,7 +49,10 @@ def manifest_tables(
             tables += supplied_score_tables(part, own[0], scale)
         else:
             raise InputError("A dict for `score` needs one entry for each scale in `scales`.")
-    return tables
+    if items is None or members:
+        return tables
+    tested = find(items, responses.items, "`items`")
+    return [table for table in tables if table.item in tested]
 
 
 def _members(scales: Mapping[str, Names] | None) -> dict[str, list[Any]]:
@@ -55,7 +63,9 @@ def _members(scales: Mapping[str, Names] | None) -> dict[str, list[Any]]:
         members = {str(name): as_list(names) for name, names in scales.items()}
     if not members or not all(members.values()):
         raise InputError("`scales` must be a dict that gives each scale's name its items.")
-    if shared := repeated(item for names in members.values() for item in names):
+    listed = [item for names in members.values() for item in names]
+    twice = repeated(map(key, listed))
+    if shared := list(dict.fromkeys(item for item in listed if key(item) in twice)):
         raise InputError(
             f"`scales` lists {listing(shared)} more than once; test overlapping scales in "
             "separate calls."
