@@ -18,6 +18,7 @@ from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.settings import whole_number
 from polybayes.bayes_factors.tree import trace_labels
 from polybayes.errors import InputError, require_choice
+from polybayes.reports.figures import BAND, BLUE, GREY, RED, NotebookFigure, shorten
 
 if TYPE_CHECKING:
     from polybayes.bayes_factors.result import MonotonicityTest
@@ -33,9 +34,8 @@ RATIOS = {
     "adjacent": "P(upper | lower or upper)",
 }
 # Colour and shape both carry the verdict, so that it survives printing in grey.
-MARKS = {SUPPORTED: ("#0072b2", "o"), INCONCLUSIVE: ("#767676", "s"), VIOLATED: ("#d55e00", "D")}
+MARKS = {SUPPORTED: (BLUE, "o"), INCONCLUSIVE: (GREY, "s"), VIOLATED: (RED, "D")}
 BOUND_MARKERS = {"lower bound": ">", "upper bound": "<"}
-BAND = "#e8e8e8"
 
 
 def plot_item(
@@ -69,7 +69,7 @@ def plot_item(
         axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     named = steps[steps.form == FORMS[0]]
     labels = [
-        f"{_short(lower, 18)} → {_short(upper, 18)}"
+        f"{shorten(lower, 18)} → {shorten(upper, 18)}"
         for lower, upper in zip(named.from_code, named.to_code, strict=True)
     ]
     handles = [Line2D([], [], color=colour, marker="o", ms=3) for colour in colours]
@@ -78,7 +78,7 @@ def plot_item(
         labels.append(VIOLATED)
     _legend(figure if ax is None else axes[-1], handles, labels)
     if ax is None:
-        figure.suptitle(_short(item, 90), parse_math=False)
+        figure.suptitle(shorten(item, 90), parse_math=False)
     return figure
 
 
@@ -118,7 +118,7 @@ def plot_evidence(
         axis.set_xticks([], minor=True)
         axis.set_yticks(np.arange(n_items - 1) + 0.5, minor=True)
         axis.grid(axis="y", which="minor", color="#d8d8d8", linewidth=0.5)
-        names = [_short(item, 28) for item in test.items] if axis is axes[0] else [""] * n_items
+        names = [shorten(item, 28) for item in test.items] if axis is axes[0] else [""] * n_items
         axis.set_yticks(range(n_items), names, parse_math=False)
         axis.tick_params(axis="y", which="both", length=0, labelsize=9)
         axis.tick_params(axis="x", labelsize=8, top=n_items > 20, labeltop=n_items > 20)
@@ -144,7 +144,7 @@ def _draw_marks(axis: Axes, rows: pd.DataFrame, label: bool) -> None:
         # One label for each item keeps them from running into each other.
         for _, marks in rows[rows.verdict == VIOLATED].groupby("item"):
             last = marks.loc[marks.ln_bf.idxmax()]
-            text = f"{_short(last.from_code, 8)}→{_short(last.to_code, 8)}"
+            text = f"{shorten(last.from_code, 8)}→{shorten(last.to_code, 8)}"
             axis.annotate(
                 text if len(marks) == 1 else f"{len(marks)} steps",
                 (last.ln_bf, marks.y.mean()),
@@ -167,12 +167,12 @@ def plot_convergence(test: MonotonicityTest, *, worst: int = 6) -> Figure:
     if test.traces is None:
         raise InputError("Nothing was sampled in this test, so there are no chains to plot.")
     sampled = test.table[test.table.iterations > 0].reset_index(drop=True)
-    labels = trace_labels(test.table.assign(item=[_short(i, 18) for i in test.table["item"]]))
+    labels = trace_labels(test.table.assign(item=[shorten(i, 18) for i in test.table["item"]]))
     ranked = sampled.drop_duplicates(["r_hat", "ess"]).sort_values("r_hat", ascending=False)
     chosen = ranked.index[: whole_number("worst", worst, 1)]
     columns = min(len(chosen), 3)
     lines = -(-len(chosen) // columns)
-    figure = Figure(figsize=(3.3 * columns, 2.4 * lines), layout="constrained")
+    figure = NotebookFigure(figsize=(3.3 * columns, 2.4 * lines), layout="constrained")
     for place, k in enumerate(chosen):
         axis, trace = figure.add_subplot(lines, columns, place + 1), test.traces[..., k]
         draws = np.arange(1, trace.shape[1] + 1)
@@ -191,7 +191,7 @@ def _panels(
     ax: Sequence[Axes] | None, number: int, size: tuple[float, float]
 ) -> tuple[Figure, list[Axes]]:
     if ax is None:
-        figure = Figure(figsize=size, layout="constrained")
+        figure = NotebookFigure(figsize=size, layout="constrained")
         axes = list(figure.subplots(1, number, squeeze=False)[0])
     else:
         axes = list(np.ravel(np.array(ax, dtype=object)))
@@ -213,9 +213,3 @@ def _legend(owner: Figure | Axes, handles: list[Line2D], labels: list[str]) -> N
         legend = owner.legend(handles, labels, fontsize=8)
     for text in legend.get_texts():
         text.set_parse_math(False)
-
-
-def _short(name: object, width: int) -> str:
-    """Shorten a name in the middle, since long names often differ only at the end."""
-    text = " ".join(str(name).split())
-    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
