@@ -21,3 +21,12 @@ from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate
 from .results.posterior import Posterior as Posterior
 from .storage import load as load
+from .gpdm.simulation import simulate_gpdm as simulate_gpdm
+from .polim.extraction import Extraction as Extraction
+from .polim.extraction import extract_structure as extract_structure
+from .polim.rates import errors_from_rates as errors_from_rates
+from .polim.rates import rates_from_errors as rates_from_errors
+from .polim.simulation import simulate_polim as simulate_polim
+from .polim.structures import random_structure as random_structure
+from .polim.structures import structure_from_prerequisites as structure_from_prerequisites
+from .polim.study import polim_study as polim_study

@@ -1,9 +1,14 @@
 """What a fitted GPDM adds to every result."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from polybayes.files import require_writable
+from polybayes.gpdm import accuracy, cautions, effects, feedback, residuals, violations
+from polybayes.gpdm.residuals import Residuals
 from polybayes.results.estimate import Estimate
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
@@ -13,9 +18,24 @@ if TYPE_CHECKING:
 
 
 class GPDMResult(Result):
-    """The methods that a GPDM's estimate and posterior share."""
+    """The methods that a GPDM's estimate and posterior share.
+
+    Equations are those of Chen and de la Torre (2018), and ``prob`` is the intervals' mass.
+    """
 
     model: "GPDM"
+
+    def cautions(self, *, grave: bool = False) -> list[str]:
+        """What to know before trusting this fit, in sentences. Printing the result shows them.
+
+        With ``grave``, only those for which fitting gives a `FitWarning`.
+        """
+        checks = cautions.GRAVE if grave else cautions.ALL
+        return [sentence for check in checks if (sentence := check(self))]
+
+    def _caution_lines(self) -> dict[str, str]:
+        found = self.cautions()
+        return {f"Caution {i}" if len(found) > 1 else "Caution": s for i, s in enumerate(found, 1)}
 
     def prevalence(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population that masters each attribute."""
@@ -23,10 +43,142 @@ class GPDMResult(Result):
         mastery = profiles.to_numpy(float)
         return self.summarize(lambda classes, _: classes @ mastery, profiles.columns, prob, True)
 
+    def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
+        """The share of the population with each profile.
+
+        If some profiles are not told apart, the column ``same_as`` names the first profile of
+        their set. The data give only a set's total: see `indistinguishable_profiles`.
+        """
+        table, (first, member_of) = super().class_probabilities(prob), self.spec.equivalent
+        if len(first) < len(table):
+            shared = np.bincount(member_of)[member_of] > 1
+            table["same_as"] = np.where(shared, table.index[first[member_of]], "")
+        return table
+
+    def indistinguishable_profiles(self, prob: float = 0.95) -> pd.DataFrame:
+        """The sets of profiles that answer every item alike; empty if there are none.
+
+        A row is named after its first profile. It has ``n_profiles``, the attributes that they
+        ``differ_in``, the ``profiles``, and the share of the population in the whole set.
+        """
+        return accuracy.indistinguishable_profiles(self, prob)
+
+    def item_effects(self, link: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        r"""The baseline, main effects and interactions, by item, category and effect (Eq. 2, 6).
+
+        .. math:: F[P_c(\eta)] = \beta_{c0} + \sum_g \beta_{cg} \eta_g
+            + \sum_{g < g'} \beta_{cgg'} \eta_g \eta_{g'} + \dots
+
+        The lowest category takes the rest, and has no effects of its own.
+
+        Parameters
+        ----------
+        link : {"identity", "logit", "log"}, optional
+            By default each item's own: logit for "llm", log for "rrum" and otherwise identity.
+            An additive item has interactions under any other link.
+        prob : float, default 0.95
+        """
+        return self.summarize(*effects.item_effects(self.model, link), prob)
+
+    def guessing_and_slip(self, prob: float = 0.95, *, cumulative: bool = False) -> pd.DataFrame:
+        """Guessing and slip, by item, category and parameter (Eq. 8, 9).
+
+        Guessing is P(X = c) with none of the item's attributes, and slip is 1 - P(X = c) with all.
+        With ``cumulative`` they are of P(X >= c), so that a higher answer is no slip.
+        """
+        return self.summarize(*effects.guessing_and_slip(self.model, cumulative), prob, True)
+
+    def reduced_effects(self, form: str = "dina", prob: float = 0.95) -> pd.DataFrame:
+        """The "dina" or "dino" effects that this fit implies, weighted by group size (Eq. 13).
+
+        They only approximate a direct fit of that form, so compare models on direct fits.
+        """
+        return self.summarize(*effects.reduced_effects(self.model, form), prob)
+
+    def monotonicity_violations(self, prob: float = 0.95) -> pd.DataFrame:
+        """Where P(X >= category) falls with one more attribute, best supported first.
+
+        The columns are ``item``, ``category``, ``lower_group``, ``higher_group``, and the ``drop``
+        with its ``sd``, ``lower`` and ``upper``. A posterior lists the drops whose mean is
+        positive, with the ``probability`` that each is real.
+        """
+        return violations.monotonicity_violations(self, prob)
+
+    def residuals(self, alpha: float = 0.05) -> Residuals:
+        """Test the fit on the correlations of all item pairs, at level ``alpha`` (Eq. 15 to 18)."""
+        return residuals.residuals(self, alpha)
+
+    def accuracy(self) -> pd.DataFrame:
+        """The expected share of right classifications, by attribute and for the whole profile.
+
+        ``accuracy`` is that of the likeliest profile, ``marginal`` that of cutting each mastery
+        probability at one half, and ``without_test`` that of giving everyone the commonest answer.
+        ``separation`` is about how often an attribute's ``n_items``, less the best one, tell apart
+        two profiles that differ in it alone; below 0.6 it is ``barely_measured``. A fit that was
+        saved without data classifies simulated respondents.
+        """
+        return accuracy.accuracy(self)
+
+    def feedback(self, responses: Any = None, *, certainty: float = 0.8) -> pd.DataFrame:
+        """For each respondent and attribute: "mastered", "not mastered" or "undecided".
+
+        Whatever its probability, an attribute stays undecided if the test barely measures it, if
+        the respondent answered none of its items, or if the decision would rest on profiles that
+        the items do not tell apart. The column ``note`` says which.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `classify`. By default the fitted respondents.
+        certainty : float, default 0.8
+            The probability that a decision needs.
+        """
+        return feedback.judge(self, responses, certainty).table()
+
+    def group_feedback(
+        self, responses: Any = None, *, groups: Any = None, certainty: float = 0.8
+    ) -> pd.DataFrame:
+        """Count the statuses of `feedback` by group, such as a class of pupils, and attribute.
+
+        ``groups`` is the name of a column of ``responses``, a Series or dict by id, or a list in
+        row order. By default everyone is in one group.
+        """
+        judged = feedback.judge(self, responses, certainty)
+        return judged.by_group(feedback.read_groups(groups, responses, judged.responses.index))
+
+    def feedback_pages(
+        self,
+        path: str | Path,
+        responses: Any = None,
+        *,
+        groups: Any = None,
+        certainty: float = 0.8,
+        title: str = "Skills feedback",
+        overwrite: bool = False,
+    ) -> Path:
+        """Write one HTML file to print: a page for each group, then one for each of its members.
+
+        The other arguments are those of `group_feedback`. The file holds the respondents' ids.
+        """
+        from polybayes.reports.feedback import write_pages
+
+        path = require_writable(path, overwrite)
+        judged = feedback.judge(self, responses, certainty)
+        members = feedback.read_groups(groups, responses, judged.responses.index)
+        return write_pages(path, judged, members, title)
+
 
 class GPDMEstimate(GPDMResult, Estimate):
     """A GPDM fitted by maximum likelihood."""
 
+    def description(self) -> dict[str, str]:
+        """The model, the fit and any cautions, line by line."""
+        return super().description() | self._caution_lines()
+
 
 class GPDMPosterior(GPDMResult, Posterior):
     """The posterior of a GPDM."""
+
+    def description(self) -> dict[str, str]:
+        """The model, the run and any cautions, line by line."""
+        return super().description() | self._caution_lines()

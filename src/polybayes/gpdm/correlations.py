@@ -1,0 +1,76 @@
+"""The correlations of item pairs: in the data, and in closed form under a model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polybayes.arrays import Floats, Ints
+from polybayes.inputs.responses import Patterns
+from polybayes.latent.specification import Specification
+
+_CHUNK = 2_000_000  # entries in the largest temporary array
+
+
+class Observed(NamedTuple):
+    """By pair of items, in the order of ``np.triu_indices``."""
+
+    n: Ints  # respondents who answered both
+    correlation: Floats  # NaN where either item is constant among them
+
+
+class Expected(NamedTuple):
+    """By pair: the correlation, and the sd and skewness of one respondent's influence on it."""
+
+    correlation: Floats
+    sd: Floats
+    skewness: Floats
+
+
+def observed_correlations(patterns: Patterns) -> Observed:
+    """Pearson's correlation of ranks, each among those who answered both items."""
+    n_items = patterns.ranks.shape[1]
+    n, sums, squares, products = np.zeros((4, n_items, n_items))
+    size = max(1, _CHUNK // n_items)
+    for start in range(0, len(patterns.ranks), size):
+        ranks = patterns.ranks[start : start + size]
+        present, x = (ranks >= 0).astype(float), np.maximum(ranks, 0).astype(float)
+        counts = patterns.counts[start : start + size, None]
+        weighted = present * counts
+        n += present.T @ weighted
+        sums += x.T @ weighted
+        squares += (x * x).T @ weighted
+        products += x.T @ (x * counts)
+    spread = n * squares - sums**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = (n * products - sums * sums.T) / np.sqrt(spread * spread.T)
+    pairs = np.triu_indices(n_items, 1)
+    return Observed(n[pairs].round().astype(int), correlation[pairs].clip(-1, 1))
+
+
+def expected_correlations(spec: Specification, class_probs: Floats, item_probs: Floats) -> Expected:
+    r"""From each pair's fitted table, averaged over (draw, class) and (draw, cell).
+
+    With standardised ranks u and v, the delta method makes the sample correlation the mean of
+    :math:`\rho + uv - \rho (u^2 + v^2) / 2` over the respondents.
+    """
+    n_items, width = len(spec.items), spec.is_cell.shape[1]
+    one_of, member_of = spec.equivalent
+    rows, joint = spec.rows[:, one_of].T, np.zeros((n_items * width,) * 2)
+    for classes, cells in zip(class_probs, item_probs, strict=True):
+        by_class = spec.to_table(cells)[rows].reshape(len(rows), -1)
+        by_class *= np.sqrt(np.bincount(member_of, classes) / len(class_probs))[:, None]
+        joint += by_class.T @ by_class
+    tables = joint.reshape(n_items, width, n_items, width)
+    margins, ranks = tables[:, :, 0].sum(axis=2), np.arange(width)
+    centred = ranks - (margins @ ranks)[:, None]
+    scores = centred / np.sqrt((margins * centred**2).sum(axis=1, keepdims=True) + 1e-30)
+
+    pairs, pieces = np.array(np.triu_indices(n_items, 1)), []
+    for first, second in np.array_split(pairs, pairs.size * width**2 // _CHUNK + 1, axis=1):
+        table, u, v = tables[first, :, second], scores[first, :, None], scores[second, None, :]
+        rho = (table * u * v).sum(axis=(1, 2))
+        influence = u * v - rho[:, None, None] * (u**2 + v**2) / 2
+        squares = table * influence**2
+        sd = np.sqrt(squares.sum(axis=(1, 2)) + 1e-12)
+        pieces.append([rho, sd, (squares * influence).sum(axis=(1, 2)) / sd**3])
+    return Expected(*np.hstack(pieces))

@@ -1,0 +1,139 @@
+"""Mastered, not mastered or undecided: what a teacher is told about each pupil and class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Bools, Floats, Ints
+from polybayes.errors import InputError, listing
+from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
+from polybayes.inputs.layout import as_frame
+from polybayes.inputs.names import find, tidy
+from polybayes.inputs.responses import Responses
+from polybayes.inputs.tables import is_file
+
+if TYPE_CHECKING:
+    from polybayes.gpdm.results import GPDMResult
+
+STATUSES = ("mastered", "undecided", "not mastered")
+MASTERED, UNDECIDED, NOT_MASTERED = range(3)
+# Why a status is undecided whatever the probability says.
+REASONS = ("", "barely measured", "no answers", "not told apart")
+EVERYONE, NO_GROUP = "all respondents", "no group"
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    """The judgements of some respondents. Arrays are row x attribute."""
+
+    responses: Responses
+    attributes: list[str]
+    certainty: float
+    probability: Floats
+    status: Ints  # positions in `STATUSES`
+    reason: Ints  # positions in `REASONS`
+    answered: Ints  # how many of the attribute's items
+    barely_measured: Bools  # by attribute
+
+    def table(self) -> pd.DataFrame:
+        """One row per input row."""
+        own = {
+            name: pd.Categorical.from_codes(column, STATUSES)
+            for name, column in zip(self.attributes, self.status.T, strict=True)
+        }
+        keys = self.reason @ len(REASONS) ** np.arange(len(self.attributes))
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        common = {
+            "items_answered": (self.responses.ranks >= 0).sum(axis=1),
+            "note": np.array([self._note(row) for row in self.reason[first]], object)[which],
+        }
+        common = {f"{name}_" if name in own else name: v for name, v in common.items()}
+        return pd.DataFrame(own | common, self.responses.index)
+
+    def _note(self, reasons: Ints) -> str:
+        names = np.array(self.attributes, object)
+        kinds = np.unique(reasons[reasons > 0])
+        return "; ".join(f"{REASONS[kind]}: {', '.join(names[reasons == kind])}" for kind in kinds)
+
+    def by_group(self, groups: pd.Categorical) -> pd.DataFrame:
+        """The number of respondents with each status, by group and attribute."""
+        shape = len(groups.categories), len(self.attributes), len(STATUSES)
+        counts = np.zeros(shape, np.int64)
+        where = groups.codes[:, None], np.arange(shape[1]), self.status
+        np.add.at(counts, where, self.responses.counts[:, None])
+        levels = [groups.categories, self.attributes]
+        index = pd.MultiIndex.from_product(levels, names=["group", "attribute"])
+        table = pd.DataFrame(counts.reshape(-1, len(STATUSES)), index, STATUSES)
+        return table.assign(barely_measured=np.tile(self.barely_measured, shape[0]))
+
+
+def judge(result: "GPDMResult", responses: Any, certainty: float) -> Feedback:
+    """See `GPDMResult.feedback`."""
+    if not 0.5 <= certainty < 1:
+        raise InputError(f"certainty must be at least 0.5 and below 1, not {certainty!r}.")
+    model, coded = result.model, result.coded(responses)
+    member_of, (every, some) = result.spec.equivalent[1], mastery_in_sets(model)
+    # However the share of a set of equivalent profiles is split, mastery lies within these bounds.
+    indicators = np.hstack([model.profiles.to_numpy(float), every[member_of], some[member_of]])
+    pieces = [posteriors @ indicators for _, posteriors in result.pattern_posteriors(coded)]
+    chances = np.minimum(np.concatenate(pieces), 1.0)[coded.patterns.inverse]
+    probability, least, most = np.split(chances, 3, axis=1)
+    answered = ((coded.ranks >= 0) @ model.q_matrix.to_numpy(np.float32)).astype(int)
+    weak = barely_measured(result)
+    status = np.select(
+        [least >= certainty, most <= 1 - certainty], [MASTERED, NOT_MASTERED], UNDECIDED
+    )
+    hidden = (status == UNDECIDED) & ((most - least >= 1 - certainty) | (probability >= certainty))
+    hidden |= (status == UNDECIDED) & (probability <= 1 - certainty)
+    reason = np.select([np.broadcast_to(weak, status.shape), answered == 0, hidden], [1, 2, 3], 0)
+    status[reason > 0] = UNDECIDED
+    return Feedback(coded, model.attributes, certainty, probability, status, reason, answered, weak)
+
+
+def read_groups(groups: Any, responses: Any, index: pd.Index) -> pd.Categorical:
+    """Each row's group, in order of appearance, from a column's name, ids or one label a row."""
+    if groups is None:
+        return pd.Categorical.from_codes(np.zeros(len(index), int), [EVERYONE])
+    if isinstance(groups, str):
+        labels = _column(groups, responses)
+    elif isinstance(groups, Mapping | pd.Series):
+        labels = _by_id(pd.Series(groups), index)
+    else:
+        labels = list(groups) if np.ndim(groups) == 1 else []
+    if len(labels) != len(index):
+        raise InputError(
+            f"`groups` must give one label for each of the {len(index):,} rows, "
+            f"not {len(labels):,}."
+        )
+    names = [NO_GROUP if pd.isna(label) else tidy(label) or NO_GROUP for label in labels]
+    return pd.Categorical(names, list(dict.fromkeys(names)))
+
+
+def _column(name: str, responses: Any) -> list[Any]:
+    if not (isinstance(responses, pd.DataFrame) or is_file(responses)):
+        raise InputError(
+            f"`groups` names the column '{name}', so pass the file or DataFrame that has it as "
+            "`responses`."
+        )
+    frame = as_frame(responses, None)
+    columns = [tidy(column) for column in frame.columns]
+    (found,) = find([name], columns, "`groups`", "column")
+    return frame.iloc[:, columns.index(found)].tolist()
+
+
+def _by_id(groups: pd.Series, index: pd.Index) -> list[Any]:
+    if groups.index.equals(index):
+        return groups.tolist()
+    labels: dict[str, Any] = {}
+    for key, label in groups.items():
+        if labels.setdefault(tidy(key), label) is not label and labels[tidy(key)] != label:
+            raise InputError(f"`groups` puts respondent {listing([key])} in two groups.")
+    if absent := [key for key in index if tidy(key) not in labels]:
+        raise InputError(
+            f"`groups` has no entry for respondent {listing(absent)}; index it by the "
+            "respondents' ids, or pass a list in row order."
+        )
+    return [labels[tidy(key)] for key in index]
