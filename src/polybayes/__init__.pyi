@@ -30,3 +30,6 @@ from .polim.simulation import simulate_polim as simulate_polim
 from .polim.structures import random_structure as random_structure
 from .polim.structures import structure_from_prerequisites as structure_from_prerequisites
 from .polim.study import polim_study as polim_study
+from .gpdm.agreement import agreement as agreement
+from .gpdm.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
+from .gpdm.study import gpdm_study as gpdm_study

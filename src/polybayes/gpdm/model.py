@@ -142,7 +142,7 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         lines["Prior of items"] = self.prior.describe_rows("low for no attributes, high for all")
         own = self.prior.shares and "Beta({:g}, {:g})".format(*self.prior.shares)
         if self.monotone:
-            lines["Prior of gains"] = own or "Beta((2 / groups) ** 0.75, 1) of the room left"
+            lines["Prior of gains"] = own or "Beta(1 / groups, 1) of the room left"
         if forms.keys() & ADDITIVE_LINKS:
             rivals = "categories below" + " + attributes to come" * self.monotone
             lines["Prior of effects"] = own or f"Beta(1, {rivals}) of the room left"

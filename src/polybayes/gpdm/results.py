@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from polybayes.arrays import Seed
 from polybayes.files import require_writable
 from polybayes.gpdm import accuracy, cautions, effects, feedback, residuals, violations
+from polybayes.gpdm.adjustment import QMatrixAdjustment, adjust_q_matrix
 from polybayes.gpdm.residuals import Residuals
+from polybayes.inputs.names import Names
 from polybayes.results.estimate import Estimate
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
@@ -170,6 +173,34 @@ class GPDMResult(Result):
 
 class GPDMEstimate(GPDMResult, Estimate):
     """A GPDM fitted by maximum likelihood."""
+
+    def adjust_q_matrix(
+        self,
+        items: Names | None = None,
+        *,
+        suspects: int = 3,
+        max_changes: int = 5,
+        seed: Seed = None,
+        n_jobs: int = -1,
+        progress: bool | None = None,
+    ) -> QMatrixAdjustment:
+        """Suggest changes to the Q-matrix, one item at a time. The model stays as it is.
+
+        Each step refits the model with other q-vectors for the items with the largest sr. Among
+        those that improve BIC by more than 6, it takes the one with the largest drop in the
+        test's sr, less any attribute that BIC finds idle. It stops when there is none.
+
+        Parameters
+        ----------
+        items : sequence of str, optional
+            The items that may change; all by default.
+        suspects : int, default 3
+            Items to try in each step. The paper tries only the hit item.
+        max_changes : int, default 5
+        seed, n_jobs, progress
+            As in `GPDM.fit`. By default the seed is the fit's own.
+        """
+        return adjust_q_matrix(self, items, suspects, max_changes, seed, n_jobs, progress)
 
     def description(self) -> dict[str, str]:
         """The model, the fit and any cautions, line by line."""
