@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,12 @@ from polybayes.latent.prior import Prior
 from polybayes.latent.restrictions import PEAKED
 from polybayes.latent.specification import Item, Restriction, Specification
 from polybayes.model import Model
-from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
+from polybayes.polim.order import StructureProperties
+from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior, level_label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
@@ -91,6 +96,21 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         return np.column_stack(list(ranks.values())).astype(np.int8)
 
     @cached_property
+    def row_levels(self) -> Ints:
+        """By row of the engine's table: the rank of its true level."""
+        return np.concatenate([np.unique(column) for column in self.levels.T]).astype(int)
+
+    def properties(self) -> StructureProperties:
+        """Closure under union and intersection, and forward and backward gradedness."""
+        return StructureProperties(self)
+
+    def plot_structure(self, *, ax: "Axes | None" = None) -> "Figure":
+        """The Hasse diagram of up to 64 states."""
+        from polybayes.reports.structure_plots import plot_structure
+
+        return plot_structure(self, None, ax)
+
+    @cached_property
     def spec(self) -> Specification:
         """The model as the engine sees it. A level that no state uses has no row."""
         items = []
@@ -147,8 +167,3 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
             "Prior of states": self.prior.describe_classes(),
             "Prior of items": rows,
         }
-
-
-def level_label(code: Any) -> str:
-    """The name of the group of states that give an item this level."""
-    return f"level {code}"

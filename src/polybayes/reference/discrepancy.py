@@ -3,7 +3,7 @@
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
-from polybayes.compiled import kernel
+from polybayes.compiled import inlined, kernel
 from polybayes.inputs.responses import Patterns
 from polybayes.latent.specification import Specification
 
@@ -15,37 +15,59 @@ def minimum_discrepancy(
 ) -> tuple[Floats, Floats]:
     """Class probabilities, and item probabilities by cell.
 
-    Each pattern is shared equally among the states nearest to it; missing answers add no
-    distance. A level that no pattern reaches has no estimate, and gets a flat row.
+    A level that no pattern reaches has no estimate. It gets a flat row, so that the likelihood
+    can be computed, and the result's tables show it as not estimable.
     """
-    levels = np.rint(spec.heights * (spec.n_categories - 1)[spec.row_item]).astype(np.int8)
-    steps = np.abs(
-        np.arange(spec.is_cell.shape[1], dtype=np.int8)[:, None, None] - levels[spec.rows]
-    )
-    steps = np.minimum(steps, 1) if distance == "hamming" else steps
-    classes, counts = _share_out(patterns.ranks, patterns.counts, steps, spec.rows, len(levels))
+    classes, counts = shared_counts(spec, patterns, distance)
     counts[counts.sum(axis=1) == 0] = 1
     counts *= spec.is_cell
     return classes / classes.sum(), (counts / counts.sum(axis=1, keepdims=True))[spec.is_cell]
+
+
+def shared_counts(spec: Specification, patterns: Patterns, distance: str) -> tuple[Floats, Floats]:
+    """Respondents by state, and by row and category.
+
+    Each pattern is shared equally among the states nearest to it, and missing answers add no
+    distance. A row without any answer is left out: it would pull the states towards equal shares.
+    """
+    levels = np.rint(spec.heights * (spec.n_categories - 1)[spec.row_item]).astype(np.int8)
+    steps = manhattan_steps(levels[spec.rows], spec.is_cell.shape[1])
+    steps = np.minimum(steps, 1) if distance == "hamming" else steps
+    frequencies = patterns.counts * (patterns.ranks.max(axis=1) >= 0)
+    return _share_out(patterns.ranks, frequencies, steps, spec.rows, len(levels))
+
+
+def manhattan_steps(levels: Ints, n_categories: int) -> Ints:
+    """Answer x item x state: the distance of Eq. 6, given levels as item x state."""
+    answers = np.arange(n_categories, dtype=np.int8)[:, None, None]
+    return np.abs(answers - np.ascontiguousarray(levels))
+
+
+@inlined
+def least_distance(pattern: Ints, steps: Ints, distances: Ints) -> int:
+    """Fill in a pattern's distance from each state, and return the least (Eq. 16)."""
+    for state in range(len(distances)):
+        distances[state] = 0
+    for item in range(len(pattern)):
+        if pattern[item] >= 0:
+            row = steps[pattern[item], item]
+            for state in range(len(distances)):
+                distances[state] += row[state]
+    least = distances[0]
+    for state in range(len(distances)):
+        least = min(least, distances[state])
+    return least
 
 
 @kernel
 def _share_out(
     ranks: Ints, frequencies: Floats, steps: Ints, rows: Ints, n_rows: int
 ) -> tuple[Floats, Floats]:
-    """``steps`` is the distance by answer, item and state."""
     n_states = rows.shape[1]
     classes, counts = np.zeros(n_states), np.zeros((n_rows, len(steps)))
     distances = np.empty(n_states, np.int32)
     for n in range(len(ranks)):
-        distances[:] = 0
-        for item, rank in enumerate(ranks[n]):
-            if rank >= 0:
-                for state in range(n_states):
-                    distances[state] += steps[rank, item, state]
-        least, ties = distances[0], 0
-        for state in range(n_states):
-            least = min(least, distances[state])
+        least, ties = least_distance(ranks[n], steps, distances), 0
         for state in range(n_states):
             ties += distances[state] == least
         for state in range(n_states):

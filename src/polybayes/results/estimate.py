@@ -140,6 +140,7 @@ class Estimate(Result):
             "Fit": f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters, "
             f"AIC {self.aic:.1f}, BIC {self.bic:.1f}",
             "Convergence": self.convergence,
+            "Identifiability": self.identification,
         }
 
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
@@ -152,6 +153,11 @@ class Estimate(Result):
         posteriors = self.pattern_posteriors(self.responses)
         estimates = self.class_probs, self.item_probs
         return information(self.spec, *estimates, self.responses.patterns, posteriors)
+
+    def observed_information(self) -> Information | None:
+        """`information`, if there is any: minimum discrepancy does not rest on the likelihood."""
+        known = self.has_data or "information" in vars(self)
+        return self.information if known and self.estimator.method == "em" else None
 
     def bootstrap(
         self,

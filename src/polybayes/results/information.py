@@ -33,6 +33,7 @@ def information(
     item_probs: Floats,
     patterns: Patterns,
     posteriors: Iterable[tuple[slice, Floats]],
+    tolerance: float = 1e-9,
 ) -> Information:
     """Invert the information where it can be, given P(class | pattern) slice by slice."""
     from scipy import sparse
@@ -67,7 +68,7 @@ def information(
             matrix += scores.T @ scores
     # The basis is scaled so that an eigenvalue is about the share of information not missing.
     values, vectors = np.linalg.eigh(matrix / people)
-    directions, informed = (basis @ vectors).T, values > 1e-9
+    directions, informed = (basis @ vectors).T, values > tolerance
     spread = directions[informed] / np.sqrt(people * values[informed])[:, None]
     return Information(spread, directions[~informed], notes)
 

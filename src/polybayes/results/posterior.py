@@ -63,7 +63,8 @@ class Posterior(Result):
             or f"Gibbs sampler, {attrs['sweeps']} sweep{'s' * int(attrs['sweeps'] > 1)} per draw"
         )
         run = f"{how}, {self.n_respondents:,} respondents"
-        return lines | {"Posterior": run, "Convergence": self.convergence}
+        checks = {"Convergence": self.convergence, "Identifiability": self.identification}
+        return lines | {"Posterior": run} | checks
 
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """Probabilities as (draw, class) and (draw, cell), evenly thinned to ``most`` draws."""

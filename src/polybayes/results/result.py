@@ -9,12 +9,23 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Floats, Seed
+from polybayes.arrays import Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import InputError, require_count
 from polybayes.inputs.responses import Responses
 from polybayes.latent.kernel import add_class_posteriors
 from polybayes.latent.specification import Specification
+from polybayes.results.adaptive import AdaptiveAssessment
+from polybayes.results.identifiability import (
+    ASKED,
+    PRINTED,
+    Identifiability,
+    ManyStarts,
+    identifiability,
+    information_at,
+    many_starts,
+)
+from polybayes.results.information import Information
 from polybayes.results.plotting import Plots
 from polybayes.results.predictive import PredictiveChecks, predictive_checks
 from polybayes.results.simulation import Simulation, simulate
@@ -59,6 +70,7 @@ class Result(Plots, Described, ABC):
         self.model, self._responses, self.seed = model, responses, seed
         self.spec, self.coding = model.spec, responses.coding
         self.n_respondents = responses.n_respondents
+        self._identifiability: tuple[int, Identifiability] | None = None  # with its size limit
 
     @property
     def has_data(self) -> bool:
@@ -150,16 +162,38 @@ class Result(Plots, Described, ABC):
         require_count(draws=draws)
         coded, pieces = self.coded(responses), []
         for where, posteriors in self.pattern_posteriors(coded, draws):
-            own = self.model.describe_classes(posteriors)
-            common = {
-                self.spec.classes.name: self.spec.classes[posteriors.argmax(axis=1)],
-                "probability": np.minimum(posteriors.max(axis=1), 1.0),
-                "items_answered": (coded.patterns.ranks[where] >= 0).sum(axis=1),
-            }
-            # The user's names come first, should an item be called "probability".
-            common = {f"{name}_" if name in own else name: v for name, v in common.items()}
-            pieces.append(pd.DataFrame(common | own))
+            answered = (coded.patterns.ranks[where] >= 0).sum(axis=1)
+            pieces.append(self.classification(posteriors, answered))
         return pd.concat(pieces).take(coded.patterns.inverse).set_axis(coded.index)
+
+    def classification(self, posteriors: Floats, answered: Ints) -> pd.DataFrame:
+        """The table of `classify`, given rows of class probabilities and numbers of answers."""
+        own = self.model.describe_classes(posteriors)
+        common = {
+            self.spec.classes.name: self.spec.classes[posteriors.argmax(axis=1)],
+            "probability": np.minimum(posteriors.max(axis=1), 1.0),
+            "items_answered": answered,
+        }
+        # The user's names come first, should an item be called "probability".
+        common = {f"{name}_" if name in own else name: v for name, v in common.items()}
+        return pd.DataFrame(common | own)
+
+    def adaptive(
+        self, threshold: float = 0.9, *, max_items: int | None = None
+    ) -> AdaptiveAssessment:
+        """Start an adaptive assessment, which can also ``replay`` given responses.
+
+        Each step asks the item whose answer has the most mutual information with the class, and
+        applies Bayes' rule. The parameters are held at the estimate or the posterior mean.
+
+        Parameters
+        ----------
+        threshold : float, default 0.9
+            Stop once one state or profile has this probability. 1 asks every informative item.
+        max_items : int, optional
+            Stop after this many answers at the latest.
+        """
+        return AdaptiveAssessment(self, threshold, max_items)
 
     def simulate(self, n: int | None = None, *, seed: Seed = None) -> Simulation:
         """Simulate respondents from the estimate, or from one random draw of the posterior.
@@ -187,6 +221,46 @@ class Result(Plots, Described, ABC):
         draws = ((class_probs[i], item_probs[i]) for i in np.arange(count) % len(class_probs))
         rng = np.random.default_rng(self.seed if seed is None else seed)
         return predictive_checks(self.spec, self.responses, draws, prob, rng, "fit")
+
+    def identifiability(self, *, max_parameters: int = ASKED) -> Identifiability:
+        """Whether the parameters are locally identified, and if not, which and why.
+
+        The rank of the Jacobian at a generic point shows what no sample could determine. If it
+        is full, the rank of the information at the fit shows what this sample leaves open.
+
+        Parameters
+        ----------
+        max_parameters : int, default 2500
+            Larger models are reported as not checked, since the work grows with the cube. The
+            limit is 5,000. Printing a result checks up to 600.
+        """
+        require_count(max_parameters=max_parameters)
+        limit, found = self._identifiability or (0, None)
+        if found is None or (limit < max_parameters and not found.complete):
+            found = identifiability(self, max_parameters)
+            self._identifiability = max_parameters, found
+        return found
+
+    @property
+    def identification(self) -> str:
+        """The verdict of `identifiability`, as far as a quick or an earlier check has it."""
+        return self.identifiability(max_parameters=PRINTED).verdict
+
+    def observed_information(self) -> Information | None:
+        """The information in the fitted responses, at the mean of the draws; None without them."""
+        if not self.has_data:
+            return None
+        class_probs, item_probs = (draws.mean(axis=0) for draws in self.parameter_draws())
+        return information_at(self.spec, class_probs, item_probs, self.responses.patterns)
+
+    def many_starts(
+        self, starts: int = 50, *, seed: Seed = None, n_jobs: int = -1, progress: bool | None = None
+    ) -> ManyStarts:
+        """The PoLIM paper's test of identifiability: do all the best runs of EM end at one point?
+
+        Every start runs to a tight tolerance. The seed is by default the fit's own.
+        """
+        return many_starts(self, starts, seed, n_jobs=n_jobs, progress=progress)
 
     def save(self, path: str | Path, *, include_data: bool = True, overwrite: bool = False) -> Path:
         """Write the result to one netCDF file, which `load` reads.

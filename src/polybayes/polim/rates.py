@@ -1,0 +1,57 @@
+"""The error probabilities as rates of decay, omega and upsilon, and back (section 3.2)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polybayes.arrays import Floats
+from polybayes.errors import InputError
+
+
+def rates_from_errors(errors: ArrayLike) -> Floats:
+    r"""An item's rates of decay, given its matrix of true levels by answers.
+
+    Each probability is divided by its neighbour on the side of the true level:
+
+    .. math::
+
+        \omega_{ij} = \epsilon(i, j) / \epsilon(i, j - 1) \quad (j > i), \qquad
+        \upsilon_{ij} = \epsilon(i, j) / \epsilon(i, j + 1) \quad (j < i)
+
+    This is the indexing of Eq. 11. A row is half-monotone if its rates are below one.
+
+    Returns
+    -------
+    ndarray
+        Upsilon below the diagonal, omega above it, and ones on it. 0 / 0 gives NaN. Leading
+        axes, as of posterior draws, are kept.
+    """
+    table = _square(errors, "error probabilities")
+    level, answer = np.indices(table.shape[-2:])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rates = table / table[..., level, answer - np.sign(answer - level)]
+    return np.where(level == answer, 1.0, rates)
+
+
+def errors_from_rates(rates: ArrayLike) -> Floats:
+    """The matrix of error probabilities (Eq. 12): the inverse of `rates_from_errors`.
+
+    The diagonal of ``rates`` is ignored. Beyond a rate of zero, the probabilities are zero.
+    """
+    table = _square(rates, "rates")
+    level, answer = np.indices(table.shape[-2:])
+
+    def decayed(side: Floats) -> Floats:
+        return np.where(np.logical_or.accumulate(side == 0, axis=-1), 0.0, side.cumprod(axis=-1))
+
+    above = decayed(np.where(answer > level, table, 1.0))
+    below = decayed(np.where(answer < level, table, 1.0)[..., ::-1])[..., ::-1]
+    return above * below / (above * below).sum(axis=-1, keepdims=True)
+
+
+def _square(values: ArrayLike, what: str) -> Floats:
+    table = np.asarray(values, dtype=float)
+    if table.ndim < 2 or table.shape[-1] != table.shape[-2] or (table < 0).any():
+        raise InputError(
+            f"The {what} must be a square matrix of true levels by answers, with no negative entry."
+        )
+    return table

@@ -1,0 +1,245 @@
+"""Whether the responses can determine a model's parameters.
+
+The Jacobian of the pattern probabilities has the rank of the information matrix. That rank is
+the same at almost every parameter value, so one random point with well separated groups shows
+what no amount of data could determine. The information at the fit shows what these data do not.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Bools, Floats, Ints, Seed
+from polybayes.display import Described
+from polybayes.errors import listing, require_count
+from polybayes.inputs.responses import Patterns
+from polybayes.latent.kernel import add_class_posteriors
+from polybayes.latent.prior import Prior
+from polybayes.latent.restrictions import ADDITIVE, Part, fill_table
+from polybayes.latent.simulation import draw_answers
+from polybayes.latent.specification import Specification
+from polybayes.reference.ascent import SAME_VALUE, search
+from polybayes.results.information import EMPTY, MOST_PARAMETERS, Information, information
+
+if TYPE_CHECKING:
+    from polybayes.results.result import Result
+
+PRINTED, ASKED = 600, 2500  # the most parameters checked for printing, and by default on request
+_AGREEMENT = 1e-3  # the paper's limit on the sd between starts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identifiability(Described):
+    """Whether a fit is locally identified.
+
+    Attributes
+    ----------
+    identified : bool or None
+        None if the model was too large to check.
+    verdict : str
+        The finding in a sentence.
+    n_parameters : int
+        Free parameters, counting also the classes that no item tells apart.
+    rank : int or None
+        How many combinations of them are determined.
+    cause : {"structure", "data"} or None
+        Whether no sample could identify the model, or only this one does not.
+    involved : list of str
+        The undetermined probabilities: classes by name, and cells as "item | group | category".
+    complete : bool
+        Whether nothing was left unchecked for its size.
+    """
+
+    identified: bool | None
+    verdict: str
+    n_parameters: int
+    rank: int | None = None
+    cause: str | None = None
+    involved: list[str] = field(default_factory=list)
+    complete: bool = True
+
+    def description(self) -> dict[str, str]:
+        """The finding, line by line."""
+        lines = {"Identifiability": self.verdict}
+        if self.rank is not None:
+            lines["Rank"] = f"{self.rank:,} of {self.n_parameters:,}"
+        return lines | ({"Involved": listing(self.involved, 12)} if self.involved else {})
+
+
+def identifiability(result: "Result", most: int) -> Identifiability:
+    """See `Result.identifiability`."""
+    require_count(max_parameters=most)
+    spec, most = result.spec, min(most, MOST_PARAMETERS)
+    distinct, member_of = spec.equivalent
+    n = spec.n_parameters + len(spec.classes) - len(distinct)
+    involved = np.r_[np.bincount(member_of)[member_of] > 1, np.zeros(len(spec.cells), bool)]
+
+    def failure(rank: int | None, cause: str, reason: str) -> Identifiability:
+        names, complete = _names(spec)[involved].tolist(), rank is not None
+        verdict = f"Not identified{reason}{_concerning(spec, involved)}."
+        return Identifiability(False, verdict, n, rank, cause, names, complete)
+
+    always = ", however many respond: "
+    if spec.n_parameters > most:
+        if involved.any():
+            return failure(None, "structure", f"{always}no item tells some classes apart")
+        if n >= (patterns := math.prod(spec.n_categories.tolist())):
+            return failure(None, "structure", f"{always}{n:,} parameters, {patterns:,} patterns")
+        verdict = f"Not checked, for its {n:,} parameters; {_advice(n, most)}"
+        return Identifiability(None, verdict, n, complete=False)
+
+    flat = _generic_information(spec, np.random.default_rng(result.seed)).flat
+    moving, rank = _moving(flat), spec.n_parameters - len(flat)
+    involved |= np.r_[moving[member_of], moving[len(distinct) :]]
+    if rank < n:
+        return failure(rank, "structure", f"{always}the Jacobian has rank {rank:,} of {n:,}")
+
+    full = f"the Jacobian has full rank ({n:,})"
+    if result.has_data and len(result.responses.patterns.counts) * n**2 > 30 * most**3:
+        verdict = f"The model is identified: {full}. These data were too many to check."
+        return Identifiability(True, verdict, n, n, complete=False)
+    if (observed := result.observed_information()) is None:
+        return Identifiability(True, f"The model is identified: {full}.", n, n)
+    empty = observed.notes == EMPTY
+    involved |= _moving(observed.flat) | empty
+    if not involved.any():
+        return Identifiability(True, f"Identified: {full}, as has the information.", n, n)
+    empty_rows = np.unique(np.nonzero(spec.is_cell)[0][empty[len(spec.classes) :]])
+    rank -= len(observed.flat) + int((spec.n_categories - 1)[spec.row_item[empty_rows]].sum())
+    reason = f" by these data, though more could do it: the information has rank {rank:,} of {n:,}"
+    return failure(rank, "data", reason)
+
+
+def _advice(n: int, most: int) -> str:
+    if n > MOST_PARAMETERS:
+        return "try many_starts()."
+    return f"call identifiability({'' if most < n <= ASKED else f'max_parameters={n}'})."
+
+
+def _names(spec: Specification) -> pd.Index:
+    return pd.Index([*map(str, spec.classes), *spec.cell_labels], name="parameter")
+
+
+def _concerning(spec: Specification, involved: Bools) -> str:
+    n_classes = len(spec.classes)
+    items = spec.cells[involved[n_classes:]].unique("item")
+    parts = [f"item{'s' * (len(items) > 1)} {listing(items)}"] if len(items) else []
+    if count := involved[:n_classes].sum():
+        parts.append(f"{count:,} of the {n_classes:,} {spec.classes.name} probabilities")
+    return f"; this concerns {', and '.join(parts)}" if parts else ""
+
+
+def _moving(flat: Floats) -> Bools:
+    """Which parameters change along any of these directions."""
+    return (np.abs(flat) > 1e-5 * np.abs(flat).max(axis=1, keepdims=True)).any(axis=0)
+
+
+def _generic_information(spec: Specification, rng: np.random.Generator) -> Information:
+    """The information at a random point, with one class for each set of equivalent ones."""
+    distinct = spec.equivalent[0]
+    items = [replace(item, group=item.group[distinct]) for item in spec.items]
+    spec = Specification(items, spec.classes[distinct], Prior(), spec.attributes.iloc[distinct])
+    class_probs = rng.dirichlet(np.full(len(distinct), 20.0))
+    item_probs = _generic_table(spec, rng)[spec.is_cell]
+    ranks = _spanning_patterns(spec, item_probs, rng)
+    # Weights do not change a rank. These are so large that no probability counts as zero.
+    patterns = Patterns(ranks, np.full(len(ranks), 1e12), np.arange(0))
+    return information_at(spec, class_probs, item_probs, patterns)
+
+
+def information_at(
+    spec: Specification, class_probs: Floats, item_probs: Floats, patterns: Patterns
+) -> Information:
+    """The information at any point, singular only where rounding explains an eigenvalue."""
+    model, size = spec.parameters(class_probs, item_probs), 4_000_000 // len(class_probs) + 1
+
+    def posteriors(where: slice) -> tuple[slice, Floats]:
+        table = np.zeros((len(patterns.ranks[where]), len(class_probs)))
+        add_class_posteriors(spec.blocks(patterns.ranks[where]), model, table)
+        return where, table
+
+    slices = (slice(start, start + size) for start in range(0, len(patterns.ranks), size))
+    return information(spec, class_probs, item_probs, patterns, map(posteriors, slices), 1e-12)
+
+
+def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
+    """Rows that differ clearly. Of the restrictions only additivity can change a rank."""
+    steps = (spec.n_categories - 1)[spec.row_item, None]
+    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.heights[:, None] * steps)
+    table = np.exp(rng.uniform(-1, 1, distance.shape) - 2.5 * np.minimum(distance, 1))
+    table *= spec.is_cell
+    table /= table.sum(axis=1, keepdims=True)
+    if additive := [part._replace(monotone=0) for part in spec.parts if part.kind == ADDITIVE]:
+        shares = np.empty(len(spec.share_prior))
+        for part in additive:
+            # Category c takes about 1 / (c + 1) of what is left, which keeps all well above zero.
+            own = np.resize(np.arange(part.n_categories, 1, -1), part.n_shares)
+            shares[part.first_share :][: part.n_shares] = rng.uniform(0.2, 1.8, len(own)) / own
+        parts = np.array(additive, np.int64).reshape(-1, len(Part._fields))
+        fill_table(spec.restrictions._replace(parts=parts), shares, table, np.empty((0, 0)))
+    return table
+
+
+def _spanning_patterns(spec: Specification, item_probs: Floats, rng: np.random.Generator) -> Ints:
+    """All patterns if they are few; else several for each parameter, from every class in turn."""
+    size, shape = 4 * spec.n_parameters + 500, spec.n_categories.tolist()
+    if (possible := math.prod(shape)) <= 4 * size:
+        return np.column_stack(np.unravel_index(np.arange(possible), shape)).astype(np.int8)
+    ranks = draw_answers(spec, np.arange(size) % len(spec.classes), item_probs, rng)
+    noise = rng.random(ranks.shape) < 0.1  # keeps the patterns distinct
+    return np.where(noise, rng.integers(shape, size=ranks.shape), ranks).astype(np.int8)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ManyStarts(Described):
+    """The empirical test of identifiability of Stefanutti et al. (2020, section 4.1).
+
+    Attributes
+    ----------
+    logliks : ndarray
+        Where each start ended, best first.
+    sd : pd.Series
+        By parameter, the standard deviation over the starts that found the best value.
+    identified : bool or None
+        Whether every sd is below 0.001. None if fewer than two starts found the best value.
+    involved : list of str
+        The parameters with a larger sd, and the classes that no item tells apart.
+    verdict : str
+    """
+
+    logliks: Floats
+    sd: pd.Series
+    identified: bool | None
+    involved: list[str]
+    verdict: str
+
+    def description(self) -> dict[str, str]:
+        """The finding, line by line."""
+        lines = {"Many starts": self.verdict}
+        return lines | ({"Involved": listing(self.involved, 12)} if self.involved else {})
+
+
+def many_starts(result: "Result", starts: int, seed: Seed, **options: Any) -> ManyStarts:
+    """See `Result.many_starts`."""
+    require_count(2, starts=starts)
+    spec, rng = result.spec, np.random.default_rng(result.seed if seed is None else seed)
+    settings: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 20_000, "drop_poor": False}
+    ends = search(spec, result.responses.patterns, rng, starts=starts, **settings, **options)
+    logliks = np.array([end.loglik for end in ends])
+    # A wider margin would take in neighbouring maxima, which differ without being a ridge.
+    best = [end for end in ends if logliks[0] - end.loglik < SAME_VALUE / 100]
+    points = pd.DataFrame([np.r_[end.class_probs, end.item_probs] for end in best])
+    sd = points.std().set_axis(_names(spec)).rename("sd")
+    found = f"{len(best)} of {starts} starts found the best value"
+    if len(best) < 2:
+        return ManyStarts(logliks, sd, None, [], f"Undecided: {found}; try more starts.")
+    involved, member_of = sd.to_numpy() >= _AGREEMENT, spec.equivalent[1]
+    involved[: len(member_of)] |= np.bincount(member_of)[member_of] > 1  # EM shares these equally
+    verdict = (
+        f"{'Not identified' if involved.any() else 'Plausibly identified'}: {found}, and their "
+        f"largest sd is {sd.max():.2g}{_concerning(spec, involved)}."
+    )
+    return ManyStarts(logliks, sd, not involved.any(), sd.index[involved].tolist(), verdict)
