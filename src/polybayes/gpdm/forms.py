@@ -71,7 +71,7 @@ def _rising_prior(baseline: Floats, n_groups: int, prior: Prior) -> Floats:
     the last. The more groups there are, the more weight this prior puts on gaining nothing.
     """
     above = baseline[::-1].cumsum()[::-1][1:]
-    gain = prior.shares or (min(1.0, 2 / n_groups) ** 0.75, 1.0)
+    gain = prior.shares or (1 / n_groups, 1.0)
     gains = np.tile(gain, ((n_groups - 1) * len(above), 1))
     return np.concatenate([np.column_stack([above, baseline[:-1]]), gains])
 

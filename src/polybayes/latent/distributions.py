@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.transforms import LogOddsTransform
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant
+from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import DirichletRV
 
@@ -34,6 +36,15 @@ class TiltedDirichlet(pm.Dirichlet):
         return pt.broadcast_to(sharp / sharp.sum(-1, keepdims=True), rv.shape)
 
 
+class _JointLogOdds(LogOddsTransform):
+    """Log odds for the entries of one multivariate variable."""
+
+    ndim_supp = 1
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -(pt.softplus(value) + pt.softplus(-value)).sum(axis=-1)
+
+
 def shares(name: str, spec: Specification, dims: str) -> TensorVariable:
     """Independent Betas, conditioned on giving a table that the restrictions allow."""
     nonlinear = (p for p in spec.parts if p.kind == ADDITIVE and p.link != IDENTITY)
@@ -57,7 +68,7 @@ def shares(name: str, spec: Specification, dims: str) -> TensorVariable:
         random=random,
         support_point=lambda rv, size, a, b: pt.as_tensor(allowed_shares(spec)),
         signature="(s),(s)->(s)",
-        default_transform=pm.distributions.transforms.logodds,
+        default_transform=_JointLogOdds(),
         dims=dims,
     )
 
@@ -78,6 +89,9 @@ def marginal_answers(
         return pm.Categorical.dist(table[pt.as_tensor(spec.rows.T.astype(int))[classes]])
 
     def logp(value: Any, class_probs: Any, item_probs: Any) -> Any:
+        # PyMC widens the data to the variable's dtype, which would copy them on every call.
+        if value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
+            value = value.owner.inputs[0] if value.owner.inputs[0].dtype == "int32" else value
         answers, ranks = pt.atleast_2d(value), _present_value(value)
         if ranks is None or ranks.ndim != 2 or ranks.shape[1] != len(spec.items):
             ranks = np.empty((0, len(spec.items)), np.int8)

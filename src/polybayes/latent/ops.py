@@ -32,10 +32,10 @@ def log_likelihood(
     ranks, frequencies, inverse = known.patterns
     constants = (
         *(spec.rows, _cell_positions(spec), np.array(spec.is_cell.shape), spec.n_categories),
-        *(known.ranks, inverse.astype(np.uint32), frequencies, *spec.blocks(ranks)),
+        *(known.ranks, inverse.astype(np.uint32), frequencies.astype(float), *spec.blocks(ranks)),
     )
     op = _LogLikelihood(lanes_for(len(spec.classes)))
-    return op(class_probs, item_probs, answers, *constants)[0]
+    return op(class_probs, item_probs, answers, np.empty(0), *constants)[0]
 
 
 def restricted_cells(spec: Specification, shares: Any) -> TensorVariable:
@@ -101,26 +101,6 @@ def _same(answers: Ints, known: Ints) -> bool:
 
 
 @kernel
-def _values(
-    lanes: Lanes, class_probs: Floats, item_probs: Floats, answers: Ints, *constants: Any
-) -> Any:
-    return _evaluate(lanes, class_probs, item_probs, answers, np.empty(0), *constants)
-
-
-@kernel
-def _gradients(
-    lanes: Lanes, weights: Floats, by_class: Floats, by_cell: Floats, *inputs: Any
-) -> Any:
-    """Equal weights, as in any sum, reuse the gradients that came with the values."""
-    first, unequal = weights[0] if len(weights) else 0.0, False
-    for n in range(len(weights)):
-        unequal |= weights[n] != first
-    if not unequal:
-        return first * by_class, first * by_cell
-    return _evaluate(lanes, inputs[0], inputs[1], inputs[2], weights.copy(), *inputs[3:])[1:]
-
-
-@kernel
 def _cells(_: Lanes, shares: Floats, parts: Ints, lower: Ints, cells: Ints, shape: Ints) -> Floats:
     table, restrictions = np.zeros((shape[0], shape[1])), Restrictions(parts.copy(), lower.copy())
     if not fill_table(restrictions, shares.copy(), table, np.empty((0, 0))):
@@ -169,19 +149,20 @@ class _KernelOp(Op):
 
 
 class _LogLikelihood(_KernelOp):
-    function, n_outputs, n_continuous = _values, 3, 2
+    function, n_outputs, n_continuous = _evaluate, 3, 2
 
     def infer_shape(self, *args: Any) -> list[Any]:
         classes, cells, answers = args[-1][:3]
         return [answers[:1], classes, cells]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        gradients = _LogLikelihoodGradient(self.lanes)(cotangents[0], *outputs[1:], *inputs)
-        return self._with_constants(gradients, inputs)
-
-
-class _LogLikelihoodGradient(_KernelOp):
-    function, n_outputs, n_continuous = _gradients, 2, 5
+        weights = cotangents[0]
+        # A sum weights all respondents alike, so the gradients that came with the values serve.
+        if weights.owner and weights.owner.op == pt.second:
+            common = weights.owner.inputs[1]
+            if all(common.type.broadcastable):
+                return self._with_constants([common * g for g in outputs[1:]], inputs)
+        return self._with_constants(self(*inputs[:3], weights, *inputs[4:])[1:], inputs)
 
 
 class _RestrictedCells(_KernelOp):

@@ -49,15 +49,21 @@ def maximise(problem: Problem, inverse: Floats, heights: Floats, table: Floats) 
                 beta[c, v] += inverse[g, v] * current
                 centre[c, v] += inverse[g, v] * (low + heights[g] * (high - low))
     # Late in EM the last solution is close, and a few steps from there are enough.
-    if _newton(problem, beta, _WEIGHT, 7, table):
+    if _newton(problem, beta.copy(), _WEIGHT, 7, table):
         return
-    for pull in (0.02, 0.3, 1.0):
+    for pull in (0.05, 0.3, 1.0):
         for c, v in np.ndindex(shape):
-            beta[c, v] = (1 - pull) * beta[c, v] + pull * centre[c, v] if pull < 1 else centre[c, v]
+            beta[c, v] = (
+                beta[c, v] + pull * (centre[c, v] - beta[c, v]) if pull < 1 else centre[c, v]
+            )
         if _objective(problem, beta, _WEIGHT, table) > -np.inf:
             break
-    for stage in range(4, -1, -1):
-        _newton(problem, beta, _WEIGHT * 30.0**stage, 50, table)
+    # A barrier that is light next to the counts would let the steps jam against a curved boundary.
+    weight = max(0.02 * problem.counts.mean(), _WEIGHT)
+    while weight > _WEIGHT:
+        _newton(problem, beta, weight, 50, table)
+        weight /= 10
+    _newton(problem, beta, _WEIGHT, 50, table)
 
 
 @kernel
@@ -113,16 +119,18 @@ def _objective(problem: Problem, beta: Floats, weight: float, table: Floats) -> 
 
 @kernel
 def _direction(problem: Problem, weight: float, table: Floats) -> tuple[Floats, float]:
-    """The Gauss-Newton step, and the squared Newton decrement."""
+    """The Newton step, and the squared Newton decrement."""
     design, link, edges, counts = problem
     n_effects, n_categories = design.shape[1], table.shape[1]
     size = n_effects * (n_categories - 1)
     gradient, slope, hessian = np.zeros(size), np.zeros(size), np.zeros((size, size))
+    pull = np.zeros(table.shape)  # the objective's derivative by each probability
     for g in range(len(table)):
         for c in range(n_categories):
             slope[:] = 0.0
             for moved in range(max(c, 1), c + 1 if c else n_categories):
                 _add_slope(design, link, table, g, moved, 1.0 if c else -1.0, slope)
+                pull[g, moved] += (1.0 if c else -1.0) * (counts[g, c] + weight) / table[g, c]
             _add_term(counts[g, c] + weight, table[g, c], slope, gradient, hessian)
     for e in range(len(edges)):
         slope[:], gain = 0.0, 0.0
@@ -131,6 +139,17 @@ def _direction(problem: Problem, weight: float, table: Floats) -> tuple[Floats, 
             _add_slope(design, link, table, edges[e, 0], c, 1.0, slope)
             _add_slope(design, link, table, edges[e, 1], c, -1.0, slope)
             _add_term(weight, gain, slope, gradient, hessian)
+            for moved in range(c, n_categories):
+                pull[edges[e, 0], moved] += weight / gain
+                pull[edges[e, 1], moved] -= weight / gain
+    # The link's own curvature counts only where it keeps the Hessian definite.
+    for g in range(len(table) if link != IDENTITY else 0):
+        for c in range(1, n_categories):
+            bend = -pull[g, c] * (1.0 if link == LOG else (1 - 2 * table[g, c]) / (1 - table[g, c]))
+            if bend > 0:
+                slope[:] = 0.0
+                _add_slope(design, link, table, g, c, 1.0, slope)
+                _add_outer(bend / table[g, c], slope, hessian)
     # Elimination without LAPACK, whose call would cost more than these few unknowns.
     decrement = 0.0
     for i in range(size):
@@ -163,8 +182,13 @@ def _add_slope(
 @inlined
 def _add_term(w: float, s: float, slope: Floats, gradient: Floats, hessian: Floats) -> None:
     for i in range(len(slope)):
+        gradient[i] += w / s * slope[i]
+    _add_outer(w / s / s, slope, hessian)
+
+
+@inlined
+def _add_outer(factor: float, slope: Floats, hessian: Floats) -> None:
+    for i in range(len(slope)):
         if slope[i] != 0.0:
-            gradient[i] += w / s * slope[i]
-            factor = w / s / s * slope[i]
             for j in range(np.uintp(i), np.uintp(len(slope))):
-                hessian[i, j] += factor * slope[j]
+                hessian[i, j] += factor * slope[i] * slope[j]

@@ -45,7 +45,10 @@ def sensitivity(
         if np.ptp(density) > 0:
             scaled = (array_stats.power_scale_lw(density, power, axis=(0, 1)) for power in _POWERS)
             low, high = (np.exp(w) / np.exp(w).sum() for w in scaled)
-            table[name] = [array_stats.power_scale_sense(v, low, high, *_POWERS) for v in values]
+            table[name] = np.array(
+                [float(array_stats.power_scale_sense(v, low, high, *_POWERS)) for v in values],
+                float,
+            )
     informed = np.where(
         table["likelihood"] > THRESHOLD, "prior and data conflict", "prior dominates"
     )

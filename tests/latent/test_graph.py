@@ -1,0 +1,172 @@
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytest
+
+import polybayes as pb
+from models.gpdm import gpdm
+from models.polim import polim
+from tests.variants import Q_MATRIX, STATES, logliks, model_of, simulate
+
+
+@pytest.fixture(autouse=True)
+def interpreted():
+    """Graphs run without compiling here. The NUTS tests run the compiled Ops."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def with_gaps(model, n=80, seed=0):
+    simulated = simulate(model, n, seed)
+    ranks = np.where(
+        np.random.default_rng(seed).random(simulated.ranks.shape) < 0.15, -1, simulated.ranks
+    )
+    ranks[0] = -1
+    return pb.Responses.from_ranks(ranks, simulated.categories)
+
+
+def value_and_gradient(pymc_model, x):
+    function = pymc_model.logp_dlogp_function(ravel_inputs=True)
+    function.set_extra_values({})
+    return function(x)
+
+
+def random_vector(pymc_model):
+    size = sum(value.size for value in pymc_model.initial_point().values())
+    return np.random.default_rng(0).normal(size=size)
+
+
+@pytest.mark.parametrize("variant", ["saturated", "polim"])
+def test_log_density_and_gradient_equal_the_plain_models(variant):
+    model = model_of(variant)
+    responses = with_gaps(model)
+    if variant == "polim":
+        plain = polim(responses.ranks, STATES.to_numpy())
+    else:
+        plain = gpdm(responses.ranks, Q_MATRIX.to_numpy())
+    x = random_vector(plain)
+    ours, theirs = value_and_gradient(model.to_pymc(responses), x), value_and_gradient(plain, x)
+    np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-12)
+    np.testing.assert_allclose(ours[1], theirs[1], atol=1e-9)
+
+
+@pytest.mark.parametrize("variant", ["polim-monotone", "saturated-monotone", "llm"])
+def test_restricted_gradients_equal_finite_differences(variant):
+    model = model_of(variant)
+    pymc_model = model.to_pymc(with_gaps(model))
+    function = pymc_model.logp_dlogp_function(ravel_inputs=True)
+    function.set_extra_values({})
+    x = random_vector(pymc_model)
+    numeric = [(function(x + h)[0] - function(x - h)[0]) / 2e-6 for h in 1e-6 * np.eye(len(x))]
+    np.testing.assert_allclose(function(x)[1], numeric, atol=1e-5)
+
+
+def test_the_gradient_follows_unequal_weights():
+    model = model_of("saturated")
+    pymc_model = model.to_pymc(with_gaps(model))
+    (pointwise,) = pymc_model.logp(pymc_model["responses"], sum=False)
+    total, name = (pointwise * np.linspace(0, 2, 80)).sum(), "class_probs_simplex__"
+    (variable,) = [v for v in pymc_model.value_vars if v.name == name]
+    outputs = [total, pytensor.grad(total, variable)]
+    function = pymc_model.compile_fn(
+        outputs, inputs=pymc_model.value_vars, on_unused_input="ignore"
+    )
+    point = pymc_model.initial_point()
+    shifted = [
+        [function(point | {name: point[name] + s * h})[0] for s in (1, -1)]
+        for h in 1e-6 * np.eye(3)
+    ]
+    np.testing.assert_allclose(function(point)[1], -np.diff(shifted)[:, 0] / 2e-6, atol=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["saturated", "polim-monotone", "rrum-monotone"])
+def test_pymcs_own_workflow(variant):
+    model = model_of(variant)
+    responses = with_gaps(model)
+    with model.to_pymc(responses) as pymc_model:
+        idata = pm.sample_prior_predictive(5, random_seed=0)
+        idata["posterior"] = idata["prior"]
+        pm.compute_log_likelihood(idata, progressbar=False)
+        predicted = pm.sample_posterior_predictive(idata, progressbar=False, random_seed=0)
+    assert [v.name for v in pymc_model.observed_RVs] == ["responses"]
+    answers = predicted["posterior_predictive"]["responses"]
+    assert answers.dims == ("chain", "draw", "respondent", "item")
+    assert list(answers["item"]) == list(responses.items)
+    assert ((answers >= 0) & (answers < responses.n_categories)).all()
+    draw = idata["posterior"].isel(chain=0, draw=3)
+    wanted = logliks(
+        model.spec, responses.ranks, draw["class_probs"].values, draw["item_probs"].values
+    )
+    np.testing.assert_allclose(idata["log_likelihood"]["responses"][0, 3], wanted, atol=1e-9)
+    assert idata["log_likelihood"]["responses"].dims[2:] == ("respondent",)
+
+
+def test_predictive_draws_follow_the_likelihood():
+    model = pb.PoLIM(
+        pd.DataFrame({"a": [0, 1, 1], "b": [0, 0, 2]}), categories={"a": [0, 1], "b": [0, 1, 2]}
+    )
+    truth = simulate(model, 20_000, strength=1)
+    own = {"class_probs": np.array([0.6, 0.3, 0.1]), "item_probs": truth.item_probs.to_numpy()}
+    drawn = pm.draw(model.to_pymc(truth, **own)["responses"], random_seed=0)
+    patterns, counts = np.unique(drawn, axis=0, return_counts=True)
+    np.testing.assert_allclose(
+        counts / 20_000, np.exp(logliks(model.spec, patterns, *own.values())), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("n", [80, 33])
+def test_set_data_and_observe_change_the_likelihood(n):
+    model = model_of("saturated")
+    pymc_model, new = model.to_pymc(with_gaps(model)), with_gaps(model, n, seed=5)
+    point, compiled_before = pymc_model.initial_point(), pymc_model.compile_logp()
+    wanted = model.to_pymc(new).compile_logp()(point)
+    assert compiled_before(point) != pytest.approx(wanted)
+    if n == 80:
+        observed = pm.observe(pymc_model, {"responses": new.ranks.astype(int)})
+        assert observed.compile_logp()(point) == pytest.approx(wanted)
+    pm.set_data({"answers": new.ranks}, model=pymc_model, coords={"respondent": range(n)})
+    assert compiled_before(point) == pytest.approx(wanted)
+    assert pymc_model.compile_logp()(point) == pytest.approx(wanted)
+    assert pm.draw(pymc_model["responses"]).shape == (n, 8)
+
+
+def test_an_impossible_rank_has_no_probability():
+    model = model_of("saturated")
+    responses = with_gaps(model)
+    pymc_model = model.to_pymc(responses)
+    pm.set_data({"answers": responses.ranks + 1}, model=pymc_model)
+    assert pymc_model.compile_logp()(pymc_model.initial_point()) == -np.inf
+
+
+@pytest.mark.parametrize("shape", ["dict", "array", "cells", "function"])
+def test_users_own_variables(shape):
+    model = model_of("polim")
+    responses = with_gaps(model)
+
+    def tables():
+        return pm.Dirichlet("mine", np.broadcast_to(1 + 5 * np.eye(3), (5, 3, 3)))
+
+    with pm.Model() as outer:
+        own = {
+            "dict": lambda: {item: t[j] for t in [tables()] for j, item in enumerate(STATES)},
+            "array": tables,
+            "cells": lambda: tables().ravel(),
+            "function": lambda: tables,
+        }[shape]()
+        classes = pm.Dirichlet("class_probs", np.arange(1.0, 6), dims=None)
+        assert model.to_pymc(responses, class_probs=classes, item_probs=own) is outer
+    assert {v.name for v in outer.free_RVs} == {"mine", "class_probs"}
+    cells = np.tile((1 + 5 * np.eye(3)).ravel() / 8, 5)
+    got = outer.compile_logp(outer["responses"])(outer.initial_point())
+    assert got == pytest.approx(
+        logliks(model.spec, responses.ranks, np.arange(1, 6) / 15, cells).sum()
+    )
+
+
+def test_own_variables_of_the_wrong_shape_are_refused():
+    model = model_of("polim")
+    with pytest.raises(pb.InputError, match="class_probs must be a vector of 5"):
+        model.to_pymc(with_gaps(model), class_probs=np.ones(4) / 4)
+    with pytest.raises(pb.InputError, match=r"must have shape \(5, 3, 3\)"):
+        model.to_pymc(with_gaps(model), item_probs=np.ones((5, 2, 3)) / 3)
