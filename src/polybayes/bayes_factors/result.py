@@ -209,7 +209,8 @@ class MonotonicityTest:
         """The traces, for ArviZ: ``posterior["ln_bf"]``, absent if nothing was sampled.
 
         A trace is the estimate plus each draw's first-order effect on it. Its mean is the
-        estimate, and the Monte Carlo error of that mean is the table's ``mcse``.
+        estimate, and the Monte Carlo error of that mean is the table's ``mcse``. Its spread is
+        sampling noise, not posterior uncertainty.
         """
         return self.to_datatree()
 
