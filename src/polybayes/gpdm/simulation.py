@@ -15,7 +15,7 @@ from polybayes.results.simulation import Simulation, simulate
 
 N_ATTRIBUTES = 5
 # Each is turned through the five attributes, so every block of five items is balanced.
-_BLOCKS = ((0,), (0, 1), (0, 1, 2), (0, 2))
+_BLOCKS = ((0,), (0, 1), (0, 1, 2), (0,))
 
 
 class SimulatedTest(NamedTuple):
@@ -71,7 +71,7 @@ def check_design(n: int, n_items: int, correlation: float) -> None:
 
 
 def balanced_q_matrix(n_items: int) -> pd.DataFrame:
-    """Of every 20 items, 5 need one attribute, 10 need two and 5 need three."""
+    """Of every 20 items, 10 need one attribute, 5 need two and 5 need three."""
     turns = range(N_ATTRIBUTES)
     rows = [np.roll(np.isin(turns, block), turn) for block in _BLOCKS for turn in turns]
     entries = np.array(list(islice(cycle(rows), n_items)), int)
