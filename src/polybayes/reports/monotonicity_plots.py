@@ -190,6 +190,7 @@ def plot_convergence(test: MonotonicityTest, *, worst: int = 6) -> Figure:
 def _panels(
     ax: Sequence[Axes] | None, number: int, size: tuple[float, float]
 ) -> tuple[Figure, list[Axes]]:
+    figure: Figure
     if ax is None:
         figure = NotebookFigure(figsize=size, layout="constrained")
         axes = list(figure.subplots(1, number, squeeze=False)[0])
