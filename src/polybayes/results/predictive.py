@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.display import Described
@@ -64,10 +65,11 @@ def predictive_checks(
     require_probability(prob=prob)
     ranks = np.repeat(responses.ranks, responses.counts, axis=0)
     statistics = _Statistics(ranks >= 0, spec.n_categories)
-    replicated = [
-        statistics.of(draw_answers(spec, draw_classes(classes, len(ranks), rng), cells, rng))
-        for classes, cells in draws
-    ]
+    with threadpool_limits(1):  # on many small products, threads mostly wait for each other
+        replicated = [
+            statistics.of(draw_answers(spec, draw_classes(classes, len(ranks), rng), cells, rng))
+            for classes, cells in draws
+        ]
     names, (first, second) = np.array(spec.names, object)[statistics.paired], statistics.pairs
     categories = [(item.name, code) for item in spec.items for code in item.categories]
     indexes = (
