@@ -23,11 +23,11 @@ class NotebookFigure(Figure):
 
 
 def panel(
-    ax: Axes | None, height: float = 2.9, *, left: float = 0.65, bottom: float = 0.5, **labels: Any
+    ax: Axes | None, height: float = 2.9, *, left: float = 0.65, top: float = 0.12, **labels: Any
 ) -> tuple[Figure, Axes]:
     """The user's axes, or new ones with margins in inches, which draw twice as fast as a layout."""
     if ax is None:
-        box = left / WIDTH, bottom / height, 1 - (left + 0.2) / WIDTH, 1 - (bottom + 0.12) / height
+        box = left / WIDTH, 0.5 / height, 1 - (left + 0.2) / WIDTH, 1 - (0.5 + top) / height
         ax = NotebookFigure(figsize=(WIDTH, height)).add_axes(box)
     return cast(Figure, ax.get_figure(root=True)), tidy_axes(ax, **labels)
 
@@ -52,7 +52,8 @@ def label_rows(ax: Axes, rows: Sequence[float], names: Sequence[str]) -> None:
 
 def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
     """Users' text as it is, never as mathematics."""
-    ax.text(x, y, text, parse_math=False, usetex=False, **{"size": SMALL, "va": "center"} | style)
+    style.setdefault("size", SMALL)
+    ax.text(x, y, text, va="center", parse_math=False, usetex=False, **style)
 
 
 def margin_for(names: Sequence[str]) -> float:

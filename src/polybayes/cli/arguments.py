@@ -1,0 +1,169 @@
+"""The commands and their options, which mirror Python's arguments."""
+
+import re
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from polybayes import __version__
+
+_EXAMPLES = """examples:
+  polybayes demo
+  polybayes gpdm answers.csv --q-matrix q.csv --id student --missing -9 --out results
+  polybayes polim answers.csv --reverse calm,relaxed --out results
+  polybayes monotonicity answers.csv --out results
+  polybayes score results/fit.nc new.csv --out scores"""
+_LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_LISTS: dict[str, Any] = {"nargs": "+", "action": "append"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if re.search("required: (FIT|RESPONSES)", message):
+            message += " (files go first, since a list of values takes in whatever follows it)"
+        self.exit(2, f"Error: {message}; see {self.prog} --help.\n")
+
+
+def parse(argv: Sequence[str]) -> tuple[Namespace, set[str]]:
+    """The arguments, and the names of all the options that their command has."""
+    parser = build_parser()
+    if not argv:
+        parser.print_help()
+        parser.exit()
+    # argparse takes -9 for a value, but -9,-8 for an option. The space is stripped later.
+    args = parser.parse_args([f" {word}" if re.match(r"-[\d.]+,", word) else word for word in argv])
+    return args, set(vars(args)) - {"command", "responses", "fit"}
+
+
+def build_parser() -> ArgumentParser:
+    """Options left out are None, so that Python's own defaults apply."""
+    parser = _Parser(
+        prog="polybayes",
+        description="Bayesian analysis of polytomous item responses.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"polybayes {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, usage: str) -> ArgumentParser:
+        words = {"help": purpose, "description": f"{purpose[0].upper()}{purpose[1:]}."}
+        return commands.add_parser(name, usage=f"polybayes {name} {usage} [options]", **words)  # type: ignore[arg-type]
+
+    demo = command("demo", "run all three analyses on simulated data", "[--out DIR]")
+    _run(demo)
+    _output(demo, "polybayes-demo")
+
+    gpdm = command(
+        "gpdm", "diagnose attributes by a Q-matrix", "RESPONSES --q-matrix FILE --out DIR"
+    )
+    add = gpdm.add_argument_group("model").add_argument
+    add("--q-matrix", required=True, metavar="FILE", help="items by attributes, 1 where needed")
+    add("--form", **_LIST, help="saturated (default), dina, dino, acdm, llm, rrum; or ITEM=FORM")
+    add(
+        "--hierarchy",
+        **_LISTS,
+        metavar="CHAIN",
+        help="attributes, each needed for the next; repeatable",
+    )
+    add("--monotone", action="store_true", help="more attributes never lower the answers")
+    _fitting(gpdm, ["bayes", "em"])
+
+    polim = command(
+        "polim", "fit or extract a knowledge structure", "RESPONSES [--states FILE] --out DIR"
+    )
+    add = polim.add_argument_group("model").add_argument
+    add("--states", metavar="FILE", help="states by items; by default extracted from the responses")
+    add("--monotone", action="store_true", help="answers further from the true level are rarer")
+    add("--distance", choices=["manhattan", "hamming"], help="of --method md (default: manhattan)")
+    add("--sizes", **_LIST, metavar="N", help="numbers of states that the extraction tries")
+    add(
+        "--splits",
+        type=int,
+        metavar="N",
+        help="random splits of the extraction (default: up to 100)",
+    )
+    add(
+        "--holdout", type=float, metavar="N", help="number or share of respondents kept for the fit"
+    )
+    _fitting(polim, ["bayes", "em", "md"])
+
+    test = command(
+        "monotonicity", "test whether items' categories are in order", "RESPONSES --out DIR"
+    )
+    add = test.add_argument_group("test").add_argument
+    add("--scale", **_LISTS, metavar="NAME=ITEMS", help="a scale with its own score; repeatable")
+    add("--score-items", **_LIST, metavar="ITEM", help="the items of the score (default: all)")
+    add("--method", choices=["gibbs", "exact", "auto"], help="(default: gibbs)")
+    add("--min-group", type=int, metavar="N", help="fewest people in a score group (default: 10)")
+    add("--threshold", type=float, metavar="X", help="ln BF of strong evidence (default: 3)")
+    add("--precision", type=float, metavar="X", help="Monte Carlo error to reach (default: 0.1)")
+    add("--chains", type=int, metavar="N", help="(default: 4)")
+    add("--draws", type=int, metavar="N", help="per chain (default: 500)")
+    add("--max-iterations", type=int, metavar="N", help="per chain (default: 32,000)")
+
+    for analysis in (gpdm, polim, test):
+        _responses(analysis)
+        _run(analysis)
+        _output(analysis)
+
+    score = command("score", "classify new respondents by a saved fit", "FIT RESPONSES --out DIR")
+    score.add_argument("fit", metavar="FIT", help="a fit.nc, or its folder")
+    score.add_argument(
+        "responses", metavar="RESPONSES", help="raw answers, coded like the fitted ones"
+    )
+    score.add_argument("--id", metavar="COLUMN", help="respondents' ids (default: as in the fit)")
+    _file_options(score)
+    _output(score)
+
+    report = command("report", "write the report of a saved result again", "FIT --out DIR")
+    report.add_argument("fit", metavar="FIT", help="a fit.nc, or its folder")
+    _output(report)
+    return parser
+
+
+def _responses(parser: ArgumentParser) -> None:
+    parser.add_argument("responses", metavar="RESPONSES", help="a CSV, Excel, SPSS or Parquet file")
+    group = parser.add_argument_group("responses", "Separate a list by commas or by spaces.")
+    add = group.add_argument
+    add("--id", metavar="COLUMN", help="respondents' ids (default: an evident column)")
+    add("--items", **_LIST, metavar="ITEM", help="the columns to analyse")
+    add("--ignore", **_LIST, metavar="COLUMN", help="columns to leave out")
+    add("--missing", **_LIST, metavar="CODE", help="codes for no answer, such as -9; or ITEM=CODES")
+    add("--reverse", **_LIST, metavar="ITEM", help="items to mirror on their scale")
+    add("--categories", **_LIST, metavar="CODE", help="answers, lowest first; or ITEM=CODES")
+    add("--merge", **_LISTS, metavar="ITEM=CODES", help="categories to make one, after reversal")
+    add("--count", metavar="COLUMN", help="frequencies of response patterns")
+    add("--long", **_LIST, metavar="COLUMN", help="the item and answer columns of long data")
+    _file_options(group)
+
+
+def _file_options(group: Any) -> None:
+    group.add_argument("--sheet", help="of a workbook, by name (default: the first with a table)")
+    group.add_argument("--encoding", help="of the text files (default: UTF-8)")
+
+
+def _fitting(parser: ArgumentParser, methods: list[str]) -> None:
+    add = parser.add_argument_group("fitting").add_argument
+    add("--method", choices=methods, default="bayes", help="(default: bayes, the posterior)")
+    add("--sampler", choices=["auto", "gibbs", "nuts"], help="(default: auto, which is gibbs)")
+    add("--chains", type=int, metavar="N", help="(default: 4)")
+    add("--draws", type=int, metavar="N", help="per chain (default: as many as convergence takes)")
+    add("--tune", type=int, metavar="N", help="draws to discard first")
+    add("--effort", type=float, metavar="X", help="multiplies the cap on the length of the run")
+    add("--starts", type=int, metavar="N", help="of EM (default: 8, and 16 more if they disagree)")
+    add("--max-iterations", type=int, metavar="N", help="per start of EM (default: 10,000)")
+
+
+def _run(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("run").add_argument
+    add("--seed", type=int, metavar="N", help="repeats a run (default: drawn, and printed)")
+    add("--n-jobs", type=int, metavar="N", help="cores to use (default: all)")
+
+
+def _output(parser: ArgumentParser, default: str | None = None) -> None:
+    add = parser.add_argument_group("output").add_argument
+    where = "the folder to write in" + (f" (default: {default})" if default else "")
+    add("--out", required=default is None, default=default, metavar="DIR", help=where)
+    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+    add("--quiet", action="store_true", help="print only warnings and errors")

@@ -1,0 +1,195 @@
+"""The commands. Each returns whether Ctrl-C cut its sampling short."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polybayes as pb
+from polybayes.cli.console import Console
+from polybayes.cli.folder import Folder
+from polybayes.cli.outputs import (
+    FIT,
+    REPORT,
+    by_respondent,
+    file_names,
+    tell_files,
+    write_fit,
+    write_test,
+)
+from polybayes.cli.reading import read
+from polybayes.cli.values import chains, keyed, listed, named
+from polybayes.errors import InputError, listing, require_count
+from polybayes.inputs.layout import arrange
+from polybayes.inputs.names import find, repeated, tidy
+from polybayes.inputs.tables import read_table
+from polybayes.reports.html import build_page, write_page
+from polybayes.reports.spreadsheet import unguard, write_csv
+from polybayes.seeds import fixed_seed
+
+SCORES = "scores.csv"
+_OPTIONS_OF = {
+    "bayes": ("sampler", "chains", "draws", "tune", "effort"),
+    "em": ("starts", "max_iterations"),
+    "md": ("distance",),
+}
+_EXTRACTION = ("sizes", "splits", "holdout")
+_TEST = ("method", "min_group", "threshold", "precision", "chains", "draws", "max_iterations")
+
+
+def demo(args: Namespace, console: Console) -> bool:
+    """Run all three analyses on simulated data."""
+    from polybayes.cli.demo import run_demo
+
+    return run_demo(Path(args.out).expanduser(), args.overwrite, _run(args, console), console)
+
+
+def gpdm(args: Namespace, console: Console) -> bool:
+    """Fit a GPDM."""
+    options, inputs = _fit_options(args, console), [args.responses, args.q_matrix]
+    with Folder(args.out, file_names("gpdm"), args.overwrite, inputs) as folder:
+        q_matrix = pb.read_q_matrix(args.q_matrix, encoding=args.encoding)
+        model = pb.GPDM(
+            q_matrix, _form(args), hierarchy=chains(args.hierarchy), monotone=args.monotone
+        )
+        result = _fit(model, read(args, console, model.items), args.method, options)
+        review = write_fit(result, folder, console)
+        console.say("\nShare who master each attribute, with its 95% interval:")
+        console.table(result.prevalence()[["estimate", "lower", "upper"]])
+        tell_files(folder, console)
+    return review.interrupted
+
+
+def polim(args: Namespace, console: Console) -> bool:
+    """Fit a PoLIM; without states, extract them first and fit on the holdout."""
+    options, search = _fit_options(args, console), _given(args, _EXTRACTION)
+    if args.states and search:
+        raise InputError(
+            f"`{next(iter(search))}` is for extracting states, but `states` gives them."
+        )
+    if args.method == "md" and args.monotone:
+        raise InputError("Minimum discrepancy cannot be `monotone`; use method='em'.")
+    names = file_names("polim" if args.states else "extraction")
+    with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
+        extraction = None
+        if args.states:
+            # A states.csv of ours has its formula-like names and levels guarded.
+            states = pb.read_structure(args.states, encoding=args.encoding)
+            states = states.map(unguard).rename(index=unguard, columns=unguard)
+            model = pb.PoLIM(states, monotone=args.monotone)
+            responses = read(args, console, model.items)
+        else:
+            run = {name: options[name] for name in ("seed", "n_jobs", "progress")}
+            extraction = pb.extract_structure(read(args, console), **_search(search), **run)
+            console.say(
+                "\nExtracted a structure. The fit uses the holdout, and classifies everyone."
+            )
+            console.lines(extraction.description().items())
+            model, responses = extraction.model(monotone=args.monotone), extraction.holdout
+            if not responses.n_respondents:
+                raise InputError("`holdout` leaves nobody to fit the model to.")
+        review = write_fit(
+            _fit(model, responses, args.method, options), folder, console, extraction
+        )
+        tell_files(folder, console)
+    return review.interrupted
+
+
+def monotonicity(args: Namespace, console: Console) -> bool:
+    """Test whether each item's categories are in order."""
+    scales, run = named("--scale", args.scale), _run(args, console)
+    if twice := repeated(name for name, _ in scales):
+        raise InputError(f"`scale` names {listing(twice)} more than once.")
+    with Folder(args.out, file_names("monotonicity"), args.overwrite, [args.responses]) as folder:
+        responses = read(args, console, [item for _, items in scales for item in items])
+        test = pb.monotonicity(
+            responses,
+            scales=dict(scales) or None,
+            score_items=listed(args.score_items),
+            **_given(args, _TEST) | run,
+        )
+        write_test(test, responses, folder, console)
+        tell_files(folder, console)
+    return False
+
+
+def score(args: Namespace, console: Console) -> bool:
+    """Classify new respondents, whose raw answers are coded as the fitted ones were."""
+    with Folder(args.out, [SCORES], args.overwrite, [args.responses]) as folder:
+        result = _load(args.fit)
+        if isinstance(result, pb.MonotonicityTest):
+            raise InputError(f"'{args.fit}' holds a monotonicity test, which classifies nobody.")
+        if not result.converged:
+            console.warn(f"This fit's scores are not to be trusted. {result.convergence}")
+        layout, frame = result.coding.layout, read_table(args.responses, args.sheet, args.encoding)
+        if args.id is not None:
+            find([args.id], [tidy(name) for name in frame.columns], "`id`", "column")
+            layout = replace(layout, id=args.id)
+        layout = arrange(frame, layout, result.coding.items, find_id=True, strict=False).layout
+        responses = replace(result.coding, layout=layout).apply(frame)
+        console.say(repr(responses))
+        with console.busy("Classifying"):
+            write_csv(by_respondent(result.classify(responses)), folder.file(SCORES))
+        tell_files(folder, console)
+    return False
+
+
+def report(args: Namespace, console: Console) -> bool:
+    """Write a saved result's report."""
+    with Folder(args.out, [REPORT], args.overwrite, [args.fit]) as folder:
+        with console.busy("Checking the fit"):
+            page = build_page(_load(args.fit))
+        write_page(page, folder.file(REPORT))
+        console.say(page.verdict.headline)
+        tell_files(folder, console)
+    return False
+
+
+def _load(name: str) -> Any:
+    path = Path(name).expanduser()
+    return pb.load(path / FIT if path.is_dir() else path)
+
+
+def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _run(args: Namespace, console: Console) -> dict[str, Any]:
+    require_count(n_jobs=None if args.n_jobs == -1 else args.n_jobs)
+    return {
+        "seed": fixed_seed(args.seed),
+        "n_jobs": args.n_jobs or -1,
+        "progress": console.progress,
+    }
+
+
+def _fit_options(args: Namespace, console: Console) -> dict[str, Any]:
+    """An option of another method is refused, since ignoring it would mislead."""
+    for method, names in _OPTIONS_OF.items():
+        if method != args.method and (stray := _given(args, names)):
+            raise InputError(f"`{next(iter(stray))}` goes with method='{method}' only.")
+    return _given(args, _OPTIONS_OF[args.method]) | _run(args, console)
+
+
+def _fit(model: Any, responses: Any, method: str, options: dict[str, Any]) -> Any:
+    if method == "bayes":
+        return model.sample(responses, **options)
+    return model.fit(responses, method=method, **options)
+
+
+def _form(args: Namespace) -> str | dict[str, str]:
+    given = keyed("--form", args.form) or ["saturated"]
+    if any(len(forms) != 1 for forms in (given.values() if isinstance(given, dict) else [given])):
+        raise InputError("`form` takes one form for all items, or ITEM=FORM for some of them.")
+    if isinstance(given, dict):
+        return {item: forms[0].lower() for item, forms in given.items()}
+    return given[0].lower()
+
+
+def _search(given: dict[str, Any]) -> dict[str, Any]:
+    if "sizes" in given:
+        sizes = listed(given["sizes"]) or []
+        given["sizes"] = [int(size) if size.isdecimal() else size for size in sizes]
+    if given.get("holdout", 0) >= 1 and given["holdout"].is_integer():
+        given["holdout"] = int(given["holdout"])
+    return given

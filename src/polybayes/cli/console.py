@@ -1,0 +1,95 @@
+"""What the command line prints: plain text, with Python's arguments read as its options."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, TextIO
+
+# Users' names stand in quotes and are passed over.
+_ARGUMENT = re.compile(
+    r"""(?<!\w)'[^']*'(?!\w)
+    | `(?P<marked>\w+)`
+    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'\w*'|\w+(?:\.\d+)?)
+    | ^(?P<subject>[a-z_]+)(?=\ must\ )
+    | (?<![\w-])(?P<bare>max_iterations|(?<=leaving\ )draws|(?<=raising\ )effort
+        |(?<=larger\ )effort)\b
+    """,
+    re.VERBOSE,
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a name must not steer the terminal
+_OPTION_OF = {"scales": "scale"}
+
+
+class Console:
+    """Summaries go to standard output, and warnings, errors and progress to standard error."""
+
+    def __init__(self, options: Collection[str], quiet: bool = False) -> None:
+        self.options, self.quiet = options, quiet
+        self.progress = False if quiet else None
+        self._warned: set[str] = set()
+
+    def reword(self, text: str) -> str:
+        """Turn `` `min_group` `` into ``--min-group``, and ``method='em'`` into ``--method em``."""
+
+        def as_option(match: re.Match[str]) -> str:
+            name = match["marked"] or match["set"] or match["subject"] or match["bare"]
+            if (name := _OPTION_OF.get(name, name)) not in self.options:
+                return match[0]
+            option, value = f"--{name.replace('_', '-')}", (match["value"] or "True").strip("'")
+            return {"True": option, "False": f"no {option}"}.get(value, f"{option} {value}")
+
+        return _ARGUMENT.sub(as_option, text)
+
+    def say(self, text: str = "") -> None:
+        """Print text as it is."""
+        if not self.quiet:
+            _print(text, sys.stdout)
+
+    def lines(self, lines: Iterable[tuple[str, str]]) -> None:
+        """Print labelled sentences, wrapped to the terminal."""
+        width = (
+            max(min(shutil.get_terminal_size().columns - 1, 110), 50)
+            if sys.stdout.isatty()
+            else 10**6
+        )
+        for label, text in lines:
+            indents = {"initial_indent": f"  {label:<16} ", "subsequent_indent": " " * 19}
+            wrapper = textwrap.TextWrapper(width, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+            self.say(wrapper.fill(self.reword(text)))
+
+    def table(self, frame: Any, most: int = 16) -> None:
+        """Print the first rows of a DataFrame."""
+        text = frame.head(most).to_string(
+            float_format="{:.3f}".format, na_rep="", index_names=False
+        )
+        more = f"\n... and {len(frame) - most:,} more" * (len(frame) > most)
+        self.say(textwrap.indent(text + more, "  "))
+
+    def busy(self, label: str) -> AbstractContextManager[Any]:
+        """A spinner, in a terminal, for work that has no bar of its own."""
+        if self.quiet or not sys.stderr.isatty():
+            return nullcontext()
+        import rich.console
+
+        return rich.console.Console(stderr=True).status(label)
+
+    def warn(self, message: str) -> None:
+        """Print a warning, once."""
+        if message not in self._warned:
+            self._warned.add(message)
+            _print(f"Warning: {self.reword(message)}", sys.stderr)
+
+    def fail(self, message: str) -> None:
+        """Print why the command stopped."""
+        _print(f"Error: {self.reword(message)}", sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """Neither a narrow encoding nor a closed pipe may cost the user a fit."""
+    encoding = stream.encoding or "utf-8"
+    with suppress(BrokenPipeError):
+        text = _CONTROL.sub(" ", text).encode(encoding, "backslashreplace").decode(encoding)
+        print(text, file=stream, flush=True)

@@ -1,0 +1,45 @@
+"""Tables as CSV files that a spreadsheet opens properly, and in which it runs nothing."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from polybayes.files import atomic
+
+# A negative number is no formula. Text that already looks guarded is guarded again, so that
+# taking one apostrophe off always gives the original.
+_FORMULA = re.compile(r"(?!-\d+(?:\.\d+)?\Z)['\s]*[=+\-@]|'*[\t\r]")
+
+
+def guard(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unguard(cell: Any) -> Any:
+    """The inverse of `guard`."""
+    return cell[1:] if isinstance(cell, str) and guard(cell[1:]) == cell else cell
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table with its named index as columns, atomically."""
+    levels = [table.index.get_level_values(i) for i, name in enumerate(table.index.names) if name]
+    columns = [*(level.to_series() for level in levels), *(cells for _, cells in table.items())]
+    header = [guard(str(cells.name)) for cells in columns]
+    flat = pd.DataFrame({k: _guarded(cells).array for k, cells in enumerate(columns)})
+    with atomic(path) as temporary:
+        # Excel needs the byte order mark to read UTF-8. With this line end, any break is quoted.
+        flat.to_csv(
+            temporary, header=header, index=False, encoding="utf-8-sig", lineterminator="\r\n"
+        )
+
+
+def _guarded(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind in "iufb":
+        return cells
+    risky = [cell for cell in cells.unique() if guard(cell) is not cell]
+    if not risky:
+        return cells
+    return pd.Series([guard(cell) for cell in cells], dtype=object)
