@@ -66,7 +66,7 @@ def simulate_from_model(
         if odd := set(item_probs).symmetric_difference(spec.names):
             raise InputError(f"item_probs must name exactly the model's items; see {listing(odd)}.")
         tables = [item_probs[name] for name in spec.names]
-    elif item_probs is not None and np.ndim(item_probs) == 1:
+    elif item_probs is not None and all(map(np.isscalar, item_probs)):
         flat = np.asarray(_in_order(item_probs, spec.cells), dtype=float)
         if flat.shape != cells.shape:
             raise InputError(f"item_probs must hold {len(cells)} cells, not {len(flat)}.")
