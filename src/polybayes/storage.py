@@ -25,6 +25,7 @@ from polybayes.polim.model import PoLIM
 from polybayes.reference.ascent import Solution
 from polybayes.results.convergence import Convergence
 from polybayes.results.estimate import Estimate, Estimator
+from polybayes.results.identifiability import PRINTED, Identifiability
 from polybayes.results.information import Information
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
@@ -111,6 +112,8 @@ def _fit_to_tree(result: Result, include_data: bool) -> xr.DataTree:
         responses = result.responses
         arrays |= {"ranks": responses.ranks, "counts": responses.counts}
         record["index"] = responses.index
+    else:  # whether the answers identify the model cannot be found later
+        record["identifiability"] = asdict(result.identifiability(max_parameters=PRINTED))
     # As bytes in a variable, the record has no limit on its size.
     arrays["record"] = np.frombuffer(json.dumps(record, default=_encode).encode(), np.uint8)
     tree["polybayes"] = xr.Dataset(
@@ -152,6 +155,8 @@ def _fit_from_tree(tree: xr.DataTree) -> Result:
                 arrays["spread"], arrays["flat"], arrays["notes"].astype(str)
             )
     result.n_respondents, result.fingerprint = record["n_respondents"], record["fingerprint"]
+    if "identifiability" in record:
+        result._identifiability = PRINTED, Identifiability(**record["identifiability"])
     return result
 
 

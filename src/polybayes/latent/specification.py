@@ -161,7 +161,7 @@ class Specification:
     def equivalent(self) -> tuple[Ints, Ints]:
         """Classes that no item tells apart form a set: one class of each, and each class's set."""
         columns = np.ascontiguousarray(self.rows.T)
-        keys = columns.view(np.dtype((np.void, columns.strides[0]))).ravel()
+        keys = columns.view(np.dtype((np.void, columns[0].nbytes))).ravel()
         _, first, member_of = np.unique(keys, return_index=True, return_inverse=True)
         return np.sort(first), np.argsort(np.argsort(first))[member_of]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from polybayes.arrays import Bools, Floats
 from polybayes.errors import InputError, require_choice
-from polybayes.inputs.names import by_item
+from polybayes.inputs.names import find
 from polybayes.latent.specification import Item
 from polybayes.reference.discrepancy import DISTANCES
 
@@ -22,9 +22,11 @@ CONDITIONS = (*ROW_CONDITIONS, *(f"column_{name}" for name in ROW_CONDITIONS))
 def distances_by_item(metric: Metric, items: Sequence[Item]) -> list[Floats]:
     """Each item's matrix of distances between levels. A dict leaves the others Manhattan."""
     names = [item.name for item in items]
-    own = by_item("metric", metric, names) if isinstance(metric, Mapping) else {}
-    usual = "manhattan" if isinstance(metric, Mapping) else metric
-    return [_distances(own.get(i.name, usual), len(i.categories), i.name) for i in items]
+    if isinstance(metric, Mapping):
+        own = dict(zip(find(list(metric), names, "`metric`"), metric.values(), strict=True))
+    else:
+        own = dict.fromkeys(names, metric)
+    return [_distances(own.get(i.name, "manhattan"), len(i.categories), i.name) for i in items]
 
 
 def _distances(metric: OneMetric, n: int, item: str) -> Floats:
@@ -33,7 +35,10 @@ def _distances(metric: OneMetric, n: int, item: str) -> Floats:
         require_choice("metric", metric, DISTANCES)
         return np.minimum(steps, 1) if metric == "hamming" else steps
     values = [[metric(i, j) for j in range(n)] for i in range(n)] if callable(metric) else metric
-    matrix = np.asarray(values, dtype=float)
+    try:
+        matrix = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
     # The triangle inequality plays no part in the conditions, and the paper's example breaks it.
     if not (np.array_equal(np.sign(matrix), np.sign(steps)) and np.allclose(matrix, matrix.T)):
         raise InputError(

@@ -1,10 +1,11 @@
 """Encompassing-prior Bayes factors of the row conditions: posterior odds over prior odds."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.special import betainc, betaincinv, gammainc, gammaincinv
+from scipy.integrate import cumulative_trapezoid
+from scipy.special import betainc, betaincinv, gammainc, gammaincinv, ndtr
 
 from polybayes.arrays import Bools, Floats
 from polybayes.bayes_factors.findings import INCONCLUSIVE, judge
@@ -12,41 +13,43 @@ from polybayes.polim.conditions import likelier
 
 COLUMNS = ["posterior", "prior", "ln_bf", "mcse", "method", "verdict"]
 STRONG = 3.0  # on the log scale, as for the monotonicity tests
-_SAMPLES, _FEWEST_HITS = 20_000, 5
+_FEWEST_HITS = 5
 
 
-class PriorMass:
-    """The probability of a row condition under a Dirichlet prior. Equal rows are computed once."""
+def prior_mass(condition: str, shapes: Floats, distances: Floats, level: int) -> float:
+    """The probability of a row condition under a Dirichlet prior."""
+    if condition == "overall_error" or len(shapes) == 2:
+        return float(betainc(shapes.sum() - shapes[level], shapes[level], 0.5))
+    return _ordered_gammas(tuple(shapes), likelier(condition, distances, level).tobytes())
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng, self._sampled = rng, cache(self._sample)
 
-    def __call__(
-        self, condition: str, shapes: Floats, distances: Floats, level: int
-    ) -> tuple[float, float]:
-        """The probability, and the variance of its logarithm's estimate."""
-        if condition == "overall_error" or len(shapes) == 2:
-            return float(betainc(shapes.sum() - shapes[level], shapes[level], 0.5)), 0.0
-        return self._sampled(tuple(shapes), likelier(condition, distances, level).tobytes())
+@lru_cache(maxsize=1024)
+def _ordered_gammas(shapes: tuple[float, ...], order: bytes) -> float:
+    """A Dirichlet has the order of independent Gammas, whose probability is a nested integral.
 
-    def _sample(self, shapes: tuple[float, ...], order: bytes) -> tuple[float, float]:
-        """A Dirichlet has the order of independent Gammas.
+    Unlike counting draws, quadrature reaches the tiny probabilities of long rows.
+    """
+    above = np.frombuffer(order, bool).reshape(len(shapes), -1)
+    grid = np.unique(gammaincinv(np.unique(shapes)[:, None], ndtr(np.linspace(-7, 7, 3000))))
+    cdf = gammainc(np.array(shapes)[:, None], np.r_[0, grid, np.inf])
 
-        Each is drawn below those that must exceed it, and the draw weighed by the chance of
-        that. Unlike counting, this reaches the tiny probabilities of long rows.
-        """
-        above = np.frombuffer(order, bool).reshape(len(shapes), -1)
-        values, weights = np.empty((len(shapes), _SAMPLES)), np.ones(_SAMPLES)
-        for k in np.argsort(above.sum(axis=0)):
-            chance = gammainc(shapes[k], values[above[:, k]].min(axis=0, initial=np.inf))
-            weights *= chance
-            if above[k].any():
-                values[k] = gammaincinv(shapes[k], chance * self._rng.random(_SAMPLES))
-        return float(weights.mean()), float(weights.var() / weights.mean() ** 2 / _SAMPLES)
+    @cache
+    def below(members: tuple[int, ...]) -> Floats:
+        """P(these are in order, and all below t), summed over which of them is the largest."""
+        among = above[np.ix_(members, members)]
+        if not among.any():
+            return cdf[list(members)].prod(axis=0)
+        total = np.zeros(cdf.shape[1])
+        for k in np.flatnonzero(~among.any(axis=0)):
+            rest = below(members[:k] + members[k + 1 :])
+            total += cumulative_trapezoid(rest, cdf[members[k]], initial=0)
+        return total
+
+    return float(below(tuple(range(len(shapes))))[-1])
 
 
 def bayes_factor(
-    holds: Bools, ess: float, prior: float, prior_variance: float
+    holds: Bools, ess: float, prior: float
 ) -> tuple[float, float, float, float, str, str]:
     """`COLUMNS`, given in which draws (chain, draw) a condition holds.
 
@@ -65,7 +68,7 @@ def bayes_factor(
         method = "lower bound" if side > 0 else "upper bound"
     else:
         effective = min(float(array_stats.ess(holds.astype(float), method="mean")), holds.size)
-        variance = 1 / (effective * share * (1 - share)) + prior_variance / (1 - prior) ** 2
+        variance = 1 / (effective * share * (1 - share))
         ln_bf, mcse, method = _log_odds(share) - _log_odds(prior), math.sqrt(variance), "sampled"
     return share, prior, ln_bf, mcse, method, judge(ln_bf, method, STRONG)
 

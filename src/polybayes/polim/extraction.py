@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST, MOST_SEARCHED, MOST_STATES = 10, 6000, 800
-_WORK = 2e9  # patterns x centroids x items x splits that the default search may spend
+_WORK = 4e9  # patterns x centroids x items x splits that the default search may spend
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,12 +1,13 @@
 """What a fitted PoLIM adds to every result."""
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Bools, Floats, Seed
+from polybayes.arrays import Bools, Floats
 from polybayes.errors import InputError, listing, require_choice
 from polybayes.polim.conditions import (
     CONDITIONS,
@@ -182,7 +183,7 @@ class PoLIMPosterior(PoLIMResult, Posterior):
     """The posterior of a PoLIM."""
 
     def condition_bayes_factors(
-        self, metric: Metric = "manhattan", *, by: str = "item", seed: Seed = None
+        self, metric: Metric = "manhattan", *, by: str = "item"
     ) -> pd.DataFrame:
         """The Bayes factor of each row condition against its complement.
 
@@ -195,8 +196,6 @@ class PoLIMPosterior(PoLIMResult, Posterior):
         by : {"item", "level"}, default "item"
             A whole item's condition can be so unlikely beforehand that no draw meets it and the
             bound says little. Single levels then show where it fails.
-        seed : int, optional
-            For the prior probabilities. By default the fit's own.
 
         Returns
         -------
@@ -205,7 +204,7 @@ class PoLIMPosterior(PoLIMResult, Posterior):
             ``mcse``, and a ``verdict`` from a threshold of 3. The ``method`` is "sampled" or,
             with fewer than 5 draws on one side, a 95% "lower bound" or "upper bound".
         """
-        from polybayes.polim.evidence import COLUMNS, PriorMass, bayes_factor
+        from polybayes.polim.evidence import COLUMNS, bayes_factor, prior_mass
 
         require_choice("by", by, ("item", "level"))
         if self.model.monotone:
@@ -216,7 +215,6 @@ class PoLIMPosterior(PoLIMResult, Posterior):
                 "carry; conditions() gives the posterior probabilities."
             )
         spec, chains, rows = self.spec, self.idata["posterior"].sizes["chain"], {}
-        mass = PriorMass(np.random.default_rng(self.seed if seed is None else seed))
         found = zip(
             spec.items, self._margins(metric), distances_by_item(metric, spec.items), strict=True
         )
@@ -228,10 +226,9 @@ class PoLIMPosterior(PoLIMResult, Posterior):
                 name = (item.name, item.labels[group[0]]) if by == "level" else (item.name,)
                 for k, condition in enumerate(ROW_CONDITIONS):
                     pairs = zip(item.prior[group], levels, strict=True)
-                    priors = np.array([mass(condition, a, distances, level) for a, level in pairs])
+                    prior = math.prod(prior_mass(condition, a, distances, at) for a, at in pairs)
                     holds = (margin[:, levels, k] >= 0).all(axis=1).reshape(chains, -1)
-                    prior = priors[:, 0].prod(), priors[:, 1].sum()
-                    rows[*name, condition] = bayes_factor(holds, ess[first + group].min(), *prior)
+                    rows[*name, condition] = bayes_factor(holds, ess[first + group].min(), prior)
         names = ["item", *["group"] * (by == "level"), "condition"]
         return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=names), COLUMNS)
 

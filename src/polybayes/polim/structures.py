@@ -9,7 +9,7 @@ import pandas as pd
 from polybayes.arrays import Ints, Seed
 from polybayes.errors import InputError, require_count
 from polybayes.inputs.codes import Categories, Code, declared_codes
-from polybayes.inputs.names import as_list, by_item, default_names, find, require_distinct, tidy
+from polybayes.inputs.names import as_list, by_item, default_names, match, require_distinct, tidy
 from polybayes.inputs.scale import Scale
 from polybayes.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ITEMS, require_within
 
@@ -85,7 +85,9 @@ def structure_from_prerequisites(
     def place(level: Any) -> int:
         """Where an item's level stands in the list of all levels."""
         name, *code = level if isinstance(level, tuple) and len(level) == 2 else [level]
-        (item,) = find([name], names, "A prerequisite")
+        (item,) = match([name], names)
+        if item is None:
+            raise InputError(f"The prerequisites name {name!r}, which is not among the items.")
         return int(first[names.index(item)]) + (scales[item].rank(item, *code) if code else 1)
 
     # Each level needs the one below it, and every state has the lowest.

@@ -99,10 +99,11 @@ def identifiability(result: "Result", most: int) -> Identifiability:
 
     full = f"the Jacobian has full rank ({n:,})"
     if result.has_data and len(result.responses.patterns.counts) * n**2 > 30 * most**3:
-        verdict = f"The model is identified: {full}. These data were too many to check."
+        verdict = f"The model is identified: {full}; these data were too many to check."
         return Identifiability(True, verdict, n, n, complete=False)
     if (observed := result.observed_information()) is None:
-        return Identifiability(True, f"The model is identified: {full}.", n, n)
+        unseen = "" if result.has_data else "; the responses were not saved, so not checked"
+        return Identifiability(True, f"The model is identified: {full}{unseen}.", n, n)
     empty = observed.notes == EMPTY
     involved |= _moving(observed.flat) | empty
     if not involved.any():
