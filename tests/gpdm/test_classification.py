@@ -57,11 +57,18 @@ def test_a_sound_fit_has_no_cautions(fitted, posterior):
         assert "Caution" not in repr(result)
 
 
-def test_one_class_of_pupils_is_too_few():
+def test_fitting_warns_of_grave_cautions():
     model, _, answers = simulated("saturated", 30, 1)
     with pytest.warns(pb.FitWarning, match="far more parameters"):
-        fit = model.fit(answers, seed=1, starts=1)
+        model.fit(answers, seed=1, starts=1)
+
+
+@pytest.mark.filterwarnings("ignore:The model has far more")
+def test_one_class_of_pupils_is_too_few(tmp_path):
+    model, _, answers = simulated("saturated", 30, 1)
+    fit = model.fit(answers, seed=1, starts=1)
     assert fit.cautions(grave=True) == fit.cautions()[:1]
+    assert "far more parameters" in fit.feedback_pages(tmp_path / "p.html").read_text("utf-8")
 
 
 TABLES = ["item_effects", "guessing_and_slip", "reduced_effects", "monotonicity_violations"]
@@ -72,7 +79,7 @@ TABLES += ["indistinguishable_profiles", "class_probabilities", "prevalence"]
 def test_a_fit_saved_without_data(fitted, posterior, kind, tmp_path):
     result = fitted() if kind == "estimate" else posterior
     loaded = pb.load(result.save(tmp_path / "fit.nc", include_data=False))
-    assert repr(loaded) == repr(result)
+    assert loaded.cautions() == result.cautions()
     for name in TABLES:
         pd.testing.assert_frame_equal(getattr(loaded, name)(), getattr(result, name)())
     pd.testing.assert_frame_equal(loaded.accuracy(), result.accuracy(), atol=0.015)

@@ -100,3 +100,19 @@ def test_too_many_pages_are_refused(fitted, tmp_path):
     with pytest.raises(pb.InputError, match="limit is 20,000"):
         fitted().feedback_pages(tmp_path / "p.html", fitted().simulate(20_001, seed=1))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_group_column_in_files_with_gaps_or_in_long_form(fitted, pupils, tmp_path):
+    pupils.index = pd.Index([f"{number:03}" for number in range(6)], name="pupil")
+    expected, path = fitted().group_feedback(pupils, groups="form"), tmp_path / "pupils.csv"
+    lines = pupils.to_csv(sep=";").splitlines()
+    path.write_text("\n".join([*lines[:3], ";" * 16, *lines[3:]]))
+    pd.testing.assert_frame_equal(fitted().group_feedback(path, groups="form"), expected)
+
+    def long(frame):
+        return frame.reset_index().melt(["pupil", "form"], var_name="item", value_name="answer")
+
+    answers = long(fitted().responses.to_frame().rename_axis("pupil").assign(form="x"))
+    responses = pb.read_responses(answers, id="pupil", long=("item", "answer"), verbose=False)
+    fit = fitted().model.fit(responses, seed=1, starts=2)
+    pd.testing.assert_frame_equal(fit.group_feedback(long(pupils), groups="form"), expected)

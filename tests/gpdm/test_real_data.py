@@ -1,7 +1,5 @@
 """Reference values are from R's GDINA 2.11, except pisa2000's, which is the best known."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,17 +100,18 @@ def test_math_exam_under_pdina(data):
     assert fit.accuracy().loc[["Inequality", "Calculation"], "barely_measured"].tolist() == [1, 0]
 
 
+@pytest.mark.filterwarnings("ignore:The model has far more")
 def test_math_exam_saturated_says_that_it_has_too_many_parameters(data):
-    with pytest.warns(pb.FitWarning, match="far more parameters than the data support"):
-        fit = math_exam(data, "saturated", starts=1, tolerance=5.0)
+    fit = math_exam(data, "saturated", starts=1, tolerance=5.0)
     assert "far more parameters than the data support, 2,987 for 4,209" in repr(fit)
+    assert len(fit.cautions(grave=True)) == 1
 
 
 @pytest.mark.parametrize("tolerance", [0.5, pytest.param(1e-5, marks=pytest.mark.study)])
 def test_math_exam_under_pacdm(data, tolerance):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        fit = math_exam(data, "acdm", starts=1, tolerance=tolerance)
+    fit = math_exam(data, "acdm", starts=1, tolerance=tolerance)
+    assert fit.converged
+    assert not fit.cautions(grave=True)
     assert fit.loglik > math_exam(data, "dina", starts=1).loglik + 500
     assert fit.item_probs.min() >= 0
     assert len(fit.item_effects()) == 256

@@ -10,7 +10,7 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import InputError, listing
 from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
-from polybayes.inputs.layout import as_frame
+from polybayes.inputs.layout import as_frame, as_ids
 from polybayes.inputs.names import find, tidy
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.tables import is_file
@@ -86,54 +86,62 @@ def judge(result: "GPDMResult", responses: Any, certainty: float) -> Feedback:
     status = np.select(
         [least >= certainty, most <= 1 - certainty], [MASTERED, NOT_MASTERED], UNDECIDED
     )
-    hidden = (status == UNDECIDED) & ((most - least >= 1 - certainty) | (probability >= certainty))
-    hidden |= (status == UNDECIDED) & (probability <= 1 - certainty)
+    # Undecided only because of the split, or too loosely bounded to show a probability.
+    clear = np.maximum(probability, 1 - probability) >= certainty
+    hidden = (status == UNDECIDED) & (clear | (most - least >= 1 - certainty))
     reason = np.select([np.broadcast_to(weak, status.shape), answered == 0, hidden], [1, 2, 3], 0)
     status[reason > 0] = UNDECIDED
     return Feedback(coded, model.attributes, certainty, probability, status, reason, answered, weak)
 
 
-def read_groups(groups: Any, responses: Any, index: pd.Index) -> pd.Categorical:
+def read_groups(groups: Any, raw: Any, coded: Responses) -> pd.Categorical:
     """Each row's group, in order of appearance, from a column's name, ids or one label a row."""
     if groups is None:
-        return pd.Categorical.from_codes(np.zeros(len(index), int), [EVERYONE])
+        return pd.Categorical.from_codes(np.zeros(len(coded.index), int), [EVERYONE])
     if isinstance(groups, str):
-        labels = _column(groups, responses)
-    elif isinstance(groups, Mapping | pd.Series):
-        labels = _by_id(pd.Series(groups), index)
+        groups = _column(groups, raw, coded.coding.layout.id)
+    if isinstance(groups, Mapping | pd.Series):
+        names = _by_id(pd.Series(groups), coded.index)
     else:
-        labels = list(groups) if np.ndim(groups) == 1 else []
-    if len(labels) != len(index):
+        names = [_name(label) for label in groups] if np.ndim(groups) == 1 else []
+    if len(names) != len(coded.index):
         raise InputError(
-            f"`groups` must give one label for each of the {len(index):,} rows, "
-            f"not {len(labels):,}."
+            f"`groups` must give one label for each of the {len(coded.index):,} rows, "
+            f"not {len(names):,}."
         )
-    names = [NO_GROUP if pd.isna(label) else tidy(label) or NO_GROUP for label in labels]
     return pd.Categorical(names, list(dict.fromkeys(names)))
 
 
-def _column(name: str, responses: Any) -> list[Any]:
-    if not (isinstance(responses, pd.DataFrame) or is_file(responses)):
+def _name(label: Any) -> str:
+    return NO_GROUP if pd.isna(label) else tidy(label) or NO_GROUP
+
+
+def _column(name: str, raw: Any, id_column: str | None) -> pd.Series:
+    """A column of the raw table by id, since long data and blank rows do not match by position."""
+    if not (isinstance(raw, pd.DataFrame) or is_file(raw)):
         raise InputError(
             f"`groups` names the column '{name}', so pass the file or DataFrame that has it as "
             "`responses`."
         )
-    frame = as_frame(responses, None)
-    columns = [tidy(column) for column in frame.columns]
-    (found,) = find([name], columns, "`groups`", "column")
-    return frame.iloc[:, columns.index(found)].tolist()
+    frame = as_frame(raw)
+    columns = {tidy(label): column for label, column in frame.items()}
+    (found,) = find([name], list(columns), "`groups`", "column")
+    if id_column not in columns:
+        return columns[found]
+    return columns[found].set_axis(as_ids(columns[id_column], id_column))
 
 
-def _by_id(groups: pd.Series, index: pd.Index) -> list[Any]:
+def _by_id(groups: pd.Series, index: pd.Index) -> list[str]:
     if groups.index.equals(index):
-        return groups.tolist()
-    labels: dict[str, Any] = {}
-    for key, label in groups.items():
-        if labels.setdefault(tidy(key), label) is not label and labels[tidy(key)] != label:
+        return [_name(label) for label in groups]
+    names: dict[str, str] = {}
+    for key, label in groups.dropna().items():
+        if names.setdefault(tidy(key), _name(label)) != _name(label) and not pd.isna(key):
             raise InputError(f"`groups` puts respondent {listing([key])} in two groups.")
-    if absent := [key for key in index if tidy(key) not in labels]:
+    known = set(map(tidy, groups.index))
+    if absent := [key for key in index if tidy(key) not in known]:
         raise InputError(
             f"`groups` has no entry for respondent {listing(absent)}; index it by the "
             "respondents' ids, or pass a list in row order."
         )
-    return [labels[tidy(key)] for key in index]
+    return [names.get(tidy(key), NO_GROUP) for key in index]

@@ -147,7 +147,7 @@ class GPDMResult(Result):
         row order. By default everyone is in one group.
         """
         judged = feedback.judge(self, responses, certainty)
-        return judged.by_group(feedback.read_groups(groups, responses, judged.responses.index))
+        return judged.by_group(feedback.read_groups(groups, responses, judged.responses))
 
     def feedback_pages(
         self,
@@ -167,8 +167,9 @@ class GPDMResult(Result):
 
         path = require_writable(path, overwrite)
         judged = feedback.judge(self, responses, certainty)
-        members = feedback.read_groups(groups, responses, judged.responses.index)
-        return write_pages(path, judged, members, title)
+        members = feedback.read_groups(groups, responses, judged.responses)
+        unfinished = [] if self.converged else ["The fit of the model has not converged."]
+        return write_pages(path, judged, members, title, self.cautions(grave=True) + unfinished)
 
 
 class GPDMEstimate(GPDMResult, Estimate):

@@ -16,8 +16,10 @@ from polybayes.limits import require_within
 MAX_PAGES = 20_000
 
 
-def write_pages(path: Path, feedback: Feedback, groups: pd.Categorical, title: str) -> Path:
-    """Write the pages to ``path``, whole or not at all."""
+def write_pages(
+    path: Path, feedback: Feedback, groups: pd.Categorical, title: str, warnings: list[str]
+) -> Path:
+    """Write the pages to ``path``, whole or not at all. Teachers' pages show the warnings."""
     advice = "pass the responses of one school or class at a time"
     require_within(len(groups), MAX_PAGES, "respondents", "The feedback file", advice)
     environment = jinja2.Environment(
@@ -29,6 +31,7 @@ def write_pages(path: Path, feedback: Feedback, groups: pd.Categorical, title: s
     )
     pages = environment.get_template("feedback.html").stream(
         title=title,
+        warnings=warnings,
         attributes=feedback.attributes,
         barely_measured=feedback.barely_measured.tolist(),
         certainty=f"{100 * feedback.certainty:g}%",
