@@ -8,7 +8,7 @@ from polybayes.arrays import Ints
 from polybayes.compiled import kernel
 
 # Beyond these a block's table leaves the processor's cache, or its products could underflow.
-_MOST_NODES = 400
+_MOST_NODES = 130
 _MOST_ITEMS = 10
 
 

@@ -132,13 +132,14 @@ def search(
 ) -> list[Solution]:
     """Run EM from several starts, and return where each ended, best first.
 
-    ``starts=None`` takes 8, and 16 more if those disagree. The first start has no noise, or is
-    ``warm``: class and item probabilities near a solution.
+    ``starts=None`` takes 8, and if those disagree 16 more, half of them midway between the best
+    solution and a random point. The first start has no noise, or is ``warm``: class and item
+    probabilities near a solution.
     """
-    em, ascents = EM(spec, patterns), list[Ascent]()
+    ascents: list[Ascent] = []
     # Threads pay only once the kernels, which release the GIL, outweigh the NumPy around them.
-    heavy = em.blocks.nodes.size * em.rows.shape[1] > 300_000 or bool(spec.parts)
-    threads = n_threads(n_jobs) if heavy and starts != 1 else 1
+    work = patterns.ranks.size * len(spec.equivalent[0])
+    threads = n_threads(n_jobs) if work > 1e6 or spec.parts else 1
 
     def rounds(active: list[Ascent]) -> Iterator[list[Ascent]]:
         while active:
@@ -153,20 +154,29 @@ def search(
             ]
 
     with ThreadPoolExecutor(threads) as pool:
+        each = pool.map if threads > 1 else map
+        # Several starts share the threads. A large single start shares out its patterns instead.
+        shared_out = starts == 1 and work > 2e7
+        em = EM(spec, patterns, 2, each) if shared_out else EM(spec, patterns)
         for size in [starts] if starts else [8, 16]:
             points = [starting_point(em, noise, rng) for noise in rng.uniform(0.2, 1.0, size)]
-            if not ascents:
-                points[0] = starting_point(em, 0.0, rng) if warm is None else _near(em, *warm, rng)
+            if ascents:  # better maxima tend to lie near good ones
+                best = max(ascents, key=lambda ascent: ascent.loglik).point
+                points[::2] = [_between(em, best, point, 0.5) for point in points[::2]]
+            else:
+                points[0] = starting_point(em, 0.0, rng)
+                if warm is not None:  # just off the boundary, which EM is slow to leave
+                    given = Point(np.bincount(spec.equivalent[1], warm[0]), spec.to_table(warm[1]))
+                    points[0] = _between(em, given, points[0], 0.001)
             ascents += [Ascent(em, point, tolerance) for point in points]
             for active in tracked(rounds(ascents[-size:]), "EM", progress):
-                list((pool.map if threads > 1 else map)(lambda a: a.advance(_ROUND), active))
+                list((each if len(active) > 1 else map)(lambda a: a.advance(_ROUND), active))
             if np.ptp([ascent.loglik for ascent in ascents]) < SAME_VALUE:
                 break
     return sorted((ascent.solution() for ascent in ascents), key=lambda end: -end.loglik)
 
 
-def _near(em: EM, class_probs: Floats, item_probs: Floats, rng: np.random.Generator) -> Point:
-    """A solution moved just off the boundary, which EM is slow to leave."""
-    usual = starting_point(em, 0.0, rng)
-    classes = np.bincount(em.spec.equivalent[1], class_probs) + 1e-3 * usual.classes
-    return em.m_step(Point(classes, 100 * em.spec.to_table(item_probs) + 0.1 * usual.items), usual)
+def _between(em: EM, here: Point, there: Point, way: float) -> Point:
+    """Part of the way from one point to another, and inside the restrictions."""
+    mixed = (100 * (a + way * (b - a)) for a, b in zip(here, there, strict=True))
+    return em.m_step(Point(*mixed), there)

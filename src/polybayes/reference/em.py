@@ -1,11 +1,14 @@
 """One EM iteration, as in the appendices of the PoLIM and GPDM papers."""
 
-from typing import NamedTuple
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from polybayes.arrays import Floats
 from polybayes.inputs.responses import Patterns
+from polybayes.latent.blocks import Blocks
 from polybayes.latent.kernel import expected_counts
 from polybayes.latent.lanes import lanes_for
 from polybayes.latent.specification import Specification
@@ -24,12 +27,19 @@ class Point(NamedTuple):
 
 
 class EM:
-    """The two steps for one model and one data set."""
+    """The two steps for one model and one data set.
 
-    def __init__(self, spec: Specification, patterns: Patterns) -> None:
-        self.spec = spec
-        self.frequencies = patterns.counts.astype(float)
-        self.blocks = spec.blocks(patterns.ranks)
+    The E-step takes the patterns in ``pieces``, through ``each``, which may be a pool's ``map``.
+    """
+
+    def __init__(
+        self, spec: Specification, patterns: Patterns, pieces: int = 1, each: Any = map
+    ) -> None:
+        self.spec, self.each = spec, each
+        self.pieces = [
+            (spec.blocks(patterns.ranks[i::pieces]), patterns.counts[i::pieces].astype(float))
+            for i in range(pieces)
+        ]
         # Classes that no item tells apart have one probability between them.
         self.rows = np.ascontiguousarray(spec.rows[:, spec.equivalent[0]])
         self.lanes = lanes_for(self.rows.shape[1])
@@ -43,8 +53,15 @@ class EM:
         it is the same sum over the classes of that row and the patterns with that answer.
         """
         model = Parameters(self.rows, point.classes, point.items, self.lanes)
-        logliks, classes, items = expected_counts(self.blocks, model, self.frequencies)
-        return float((self.frequencies * logliks).sum()), Point(classes, items)
+
+        def count(piece: tuple[Blocks, Floats]) -> tuple[Any, ...]:
+            blocks, frequencies = piece
+            logliks, classes, items = expected_counts(blocks, model, frequencies)
+            return (frequencies * logliks).sum(), classes, items
+
+        by_piece = zip(*self.each(count, self.pieces), strict=True)
+        loglik, classes, items = (reduce(add, parts) for parts in by_piece)
+        return float(loglik), Point(classes, items)
 
     def m_step(self, counts: Point, current: Point) -> Point:
         """Every probability becomes its share of the expected counts (PoLIM, Eq. 13 to 15).
