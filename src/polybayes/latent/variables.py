@@ -77,13 +77,21 @@ class Variables:
                 point[f"{name}_simplex__"] = log[..., :-1] - centre
         return point
 
+    def constrained(self, point: Mapping[str, Floats]) -> dict[str, Floats]:
+        """The free variables at a PyMC point. Leading axes are kept."""
+        values: dict[str, Floats] = {}
+        for key, value in point.items():
+            name, transform = key.removesuffix("__").rsplit("_", 1)
+            if transform == "simplex":
+                log = np.concatenate([value, -value.sum(-1, keepdims=True)], axis=-1)
+                weights = np.exp(log - log.max(-1, keepdims=True))
+                values[name] = weights / weights.sum(-1, keepdims=True)
+            else:
+                values[name] = np.exp(value) if transform == "log" else 1 / (1 + np.exp(-value))
+        return values
+
     def from_point(self, point: Mapping[str, Floats]) -> State:
         """A PyMC point as a state."""
-        values = {"shares": 1 / (1 + np.exp(-point.get("shares_logodds__", np.empty(0))))}
-        for name in ["class_probs", *self.rows]:
-            log = point[f"{name}_simplex__"]
-            log = np.concatenate([log, -log.sum(-1, keepdims=True)], axis=-1)
-            weights = np.exp(log - log.max(-1, keepdims=True))
-            values[name] = weights / weights.sum(-1, keepdims=True)
-        concentration = float(np.exp(point.get("concentration_log__", 0.0)))
-        return State(concentration, values["class_probs"], self.table(values), values["shares"])
+        values = self.constrained(point)
+        concentration, shares = values.get("concentration", 1.0), values.get("shares", np.empty(0))
+        return State(float(concentration), values["class_probs"], self.table(values), shares)

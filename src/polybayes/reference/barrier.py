@@ -59,7 +59,7 @@ def maximise(problem: Problem, inverse: Floats, heights: Floats, table: Floats) 
         if _objective(problem, beta, _WEIGHT, table) > -np.inf:
             break
     # A barrier that is light next to the counts would let the steps jam against a curved boundary.
-    weight = max(0.02 * problem.counts.mean(), _WEIGHT)
+    weight = 0.02 * float(problem.counts.mean())
     while weight > _WEIGHT:
         _newton(problem, beta, weight, 50, table)
         weight /= 10

@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from polybayes.arrays import Floats
+from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
 from polybayes.inputs.responses import Responses
 from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
 from polybayes.latent.variables import coordinates, free_rows, variable_dims
+
+
+def common_length(lengths: Ints) -> tuple[Ints, int]:
+    """The chains and the length that keep the most draws of a run that was interrupted."""
+    if not lengths.any():
+        raise KeyboardInterrupt
+    n = max(lengths.tolist(), key=lambda length: length * (lengths >= length).sum())
+    return np.flatnonzero(lengths >= n), n
 
 
 def labelled(

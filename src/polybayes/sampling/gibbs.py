@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -18,7 +19,7 @@ from polybayes.latent.variables import Variables
 from polybayes.parallel import n_threads
 from polybayes.progress import is_shown, tracked
 from polybayes.results.convergence import LEAST_CLASS, LEAST_ESS, Convergence
-from polybayes.sampling.draws import labelled
+from polybayes.sampling.draws import common_length, labelled
 from polybayes.sampling.run import DRAWS, Run
 
 # The cap at effort=1: nominal seconds of one core in all, and sweeps per chain.
@@ -49,7 +50,8 @@ def sample_gibbs(
         # Starting worker processes costs more than a short run does.
         short = run.chains * (n + tune) * sweeps * sweeper.seconds < 0.5
         cores = 1 if short else n_threads(run.n_jobs)
-        return _pm_sample(model, starts, n, tune, sweeps, cores, is_shown(run.progress), rng)
+        points = _pm_sample(model, starts, n, tune, sweeps, cores, is_shown(run.progress), rng)
+        return variables.constrained(points)
 
     def check(draws: Draws, **attrs: int) -> tuple[xr.DataTree, Convergence]:
         posterior = labelled(
@@ -121,18 +123,30 @@ def _pm_sample(
     shown: bool,
     rng: np.random.Generator,
 ) -> Draws:
-    names = [variable.name for variable in model.free_RVs]
-    # The step does the work. Compiling PyMC's bookkeeping would take longer than interpreting it.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    """Returns the draws on PyMC's unconstrained scale; fewer than asked for if interrupted."""
+    points: Draws = {}
+    lengths = np.zeros(len(starts), int)
+
+    def keep(trace: Any, draw: Any) -> None:
+        for name, value in () if draw.tuning else draw.point.items():
+            if name not in points:
+                points[name] = np.empty((len(starts), draws, *np.shape(value)))
+            points[name][draw.chain, lengths[draw.chain]] = value
+        lengths[draw.chain] += not draw.tuning
+
+    # PyMC's own trace would take longer to compile and fill than many runs take, so it records
+    # a single variable, interpreted, and the callback keeps the points.
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), suppress(KeyboardInterrupt):
         try:
-            idata = pm.sample(
+            pm.sample(
                 draws,
                 tune=tune,
                 chains=len(starts),
                 cores=cores,
                 step=ConjugateGibbs(model=model, sweeps=sweeps),
                 initvals=starts,
-                var_names=names,
+                var_names=[model.free_RVs[0].name],
+                callback=keep,
                 random_seed=int(rng.integers(2**62)),
                 progressbar=shown,
                 quiet=not shown,
@@ -140,7 +154,7 @@ def _pm_sample(
                 model=model,
             )
         except ValueError as error:  # PyMC's answer to an interruption before the first draw
-            if "Not enough samples" in str(error):
-                raise KeyboardInterrupt from None
-            raise
-    return {name: idata["posterior"][name].values for name in names}
+            if "Not enough samples" not in str(error):
+                raise
+    chains, n = common_length(lengths)
+    return {name: value[chains, :n] for name, value in points.items()}

@@ -14,7 +14,7 @@ from polybayes.latent.variables import Variables
 from polybayes.parallel import n_threads
 from polybayes.progress import is_shown
 from polybayes.results.convergence import Convergence
-from polybayes.sampling.draws import labelled
+from polybayes.sampling.draws import common_length, labelled
 from polybayes.sampling.run import DRAWS, Run
 
 
@@ -50,11 +50,7 @@ def sample_nuts(
         )
         values = {name: trace["posterior"][name].values for name in names}
         # After an interruption the chains differ in length, and the shorter ones end in NaN.
-        lengths = np.isfinite(values["class_probs"][..., 0]).sum(axis=1)
-        if not lengths.any():
-            raise KeyboardInterrupt
-        chains = np.flatnonzero(lengths >= lengths.max() / 2)
-        n = lengths[chains].min()
+        chains, n = common_length(np.isfinite(values["class_probs"][..., 0]).sum(axis=1))
         values = {name: value[chains, :n] for name, value in values.items()}
         cut = int((len(chains), n) != (run.chains, draws))
         posterior = labelled(spec, values, variables.table(values), sampler="nuts", interrupted=cut)
