@@ -157,7 +157,9 @@ def test_adjustment_in_the_papers_design():
         has, lacks = (rng.choice(np.flatnonzero(right.iloc[row] == v)) for v in (1, 0))
         wrong.iloc[row, [has, lacks]] = [0, 1]
         fits = (pb.GPDM(q_matrix).fit(responses, seed=rng) for q_matrix in (wrong, right))
-        outcomes.append([(f.adjust_q_matrix(n_jobs=1).q_matrix == right).all(None) for f in fits])
+        outcomes.append(
+            [(f.adjust_q_matrix(n_jobs=1).q_matrix == right).all(axis=None) for f in fits]
+        )
     corrected, left_alone = np.mean(outcomes, axis=0)
     print(f"corrected {corrected:.3f}, left alone {left_alone:.3f}")
     assert corrected >= 0.85
