@@ -88,6 +88,14 @@ def test_a_results_rates_are_those_of_its_tables(small, small_posterior):
     assert fit("constrained EM", *small).decay_rates()["estimate"].max() == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_rate_without_an_error_says_why():
+    table = fit("Manhattan", *pb.simulate_polim(300, 12, 6, 4, seed=3)).decay_rates()
+    assert set(table["note"]) == {"", "boundary", "not estimable"}
+    assert np.isfinite(table.loc[table["note"] == "", "estimate":"upper"]).all(axis=None)
+    assert table.loc[table["note"] != "", "sd":"upper"].isna().all(axis=None)
+
+
 def optimiser_maximum(states, responses, n_levels):
     """SLSQP on the whole likelihood, with half-monotonicity as linear inequalities."""
     states, (ranks, counts, _) = states.to_numpy(), responses.patterns

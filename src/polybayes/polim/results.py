@@ -18,6 +18,7 @@ from polybayes.polim.conditions import (
 )
 from polybayes.reference.discrepancy import shared_counts
 from polybayes.results.estimate import Estimate
+from polybayes.results.information import BOUNDARY
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
 
@@ -94,8 +95,11 @@ class PoLIMResult(Result):
         """
         row, answer = np.nonzero(self.spec.is_cell)
         towards = np.arange(len(row)) - np.sign(answer - self.model.row_levels[row])
-        table = self.summarize(lambda _, cells: cells / cells[:, towards], self.spec.cells, prob)
+        with np.errstate(invalid="ignore"):  # a bootstrap sample may put a neighbour at zero
+            table = self.summarize(lambda _, p: p / p[:, towards], self.spec.cells, prob)
         if isinstance(self, Estimate):
+            lost = table["sd"].isna() & (table["note"] == "")
+            table.loc[lost, ["lower", "upper", "note"]] = np.nan, np.nan, BOUNDARY
             table.loc[self.item_probs[towards] < _TIE] = np.nan
             table = table.fillna({"note": NOT_ESTIMABLE}).assign(lower=table["lower"].clip(0))
         sizes = self.spec.n_categories
