@@ -19,6 +19,7 @@ from polybayes.reference.discrepancy import DISTANCES
 from polybayes.results.estimate import Estimate, Estimator
 from polybayes.results.posterior import Posterior
 from polybayes.results.predictive import PredictiveChecks, predictive_checks
+from polybayes.results.result import Result
 from polybayes.results.simulation import Simulation, prior_probabilities, simulate_from_model
 from polybayes.seeds import fixed_seed
 
@@ -114,10 +115,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         rng = np.random.default_rng(seed)
         ends = estimator.run(model.spec, coded.patterns, rng, n_jobs=n_jobs, progress=progress)
         logliks = np.array([end.loglik for end in ends])
-        estimate = self.estimate_type(model, coded, seed, estimator, ends[0], logliks)
-        if not estimate.converged:
-            warnings.warn(estimate.convergence, FitWarning, stacklevel=2)
-        return estimate
+        return _checked(self.estimate_type(model, coded, seed, estimator, ends[0], logliks))
 
     def sample(
         self,
@@ -171,7 +169,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         seed = fixed_seed(seed)
         run = Run(chains, draws, tune, sweeps, effort, n_jobs, progress)
         idata, convergence = sample(model.spec, coded, sampler, run, np.random.default_rng(seed))
-        return self._checked(self.posterior_type(model, coded, seed, idata, convergence))
+        return _checked(self.posterior_type(model, coded, seed, idata, convergence))
 
     def to_pymc(
         self, responses: Any, *, class_probs: Any = None, item_probs: Any = None
@@ -202,15 +200,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         from polybayes.sampling.draws import adopt
 
         model, coded = self.bind(responses)
-        return self._checked(
-            self.posterior_type(model, coded, None, adopt(model.spec, coded, idata))
-        )
-
-    @staticmethod
-    def _checked(posterior: P) -> P:
-        if not posterior.converged:
-            warnings.warn(posterior.convergence, FitWarning, stacklevel=3)
-        return posterior
+        return _checked(self.posterior_type(model, coded, None, adopt(model.spec, coded, idata)))
 
     def simulate(
         self, n: int, *, class_probs: Any = None, item_probs: Any = None, seed: Seed = None
@@ -242,3 +232,9 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         rng = np.random.default_rng(seed)
         draws = (prior_probabilities(model.spec, rng) for _ in range(replications))
         return predictive_checks(model.spec, coded, draws, prob, rng, "prior")
+
+
+def _checked[R: Result](result: R) -> R:
+    for sentence in [result.convergence] * (not result.converged) + result.cautions(grave=True):
+        warnings.warn(sentence, FitWarning, stacklevel=3)
+    return result

@@ -115,6 +115,10 @@ class Result(Plots, Described, ABC):
             The quantities are probabilities, so their Wald intervals are made on the logit scale.
         """
 
+    def cautions(self, *, grave: bool = False) -> list[str]:
+        """What to know before trusting this fit; with ``grave``, only what fitting warns of."""
+        return []
+
     def item_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The probability of each category, by item, group and category."""
         return self.summarize(lambda _, cells: cells, self.spec.cells, prob, True)
