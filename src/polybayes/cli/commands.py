@@ -55,7 +55,7 @@ def gpdm(args: Namespace, console: Console) -> bool:
         result = _fit(model, read(args, console, model.items), args.method, options)
         review = write_fit(result, folder, console)
         console.say("\nShare who master each attribute, with its 95% interval:")
-        console.table(result.prevalence()[["estimate", "lower", "upper"]])
+        console.table(result.prevalence().drop(columns="sd"))
         tell_files(folder, console)
     return review.interrupted
 

@@ -10,9 +10,9 @@ from typing import Any, TextIO
 
 # Users' names stand in quotes and are passed over.
 _ARGUMENT = re.compile(
-    r"""(?<!\w)'[^']*'(?!\w)
+    r"""(?<!\w)'.*?'(?!\w)
     | `(?P<marked>\w+)`
-    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'\w*'|\w+(?:\.\d+)?)
+    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'[^']*'|\[[^]]*\]|\w+(?:\.\d+)?)
     | ^(?P<subject>[a-z_]+)(?=\ must\ )
     | (?<![\w-])(?P<bare>max_iterations|(?<=leaving\ )draws|(?<=raising\ )effort
         |(?<=larger\ )effort)\b
@@ -39,6 +39,9 @@ class Console:
             if (name := _OPTION_OF.get(name, name)) not in self.options:
                 return match[0]
             option, value = f"--{name.replace('_', '-')}", (match["value"] or "True").strip("'")
+            if value.startswith("["):
+                value = re.sub(r"[][']", "", value).replace(", ", ",")
+            value = f'"{value}"' if " " in value else value
             return {"True": option, "False": f"no {option}"}.get(value, f"{option} {value}")
 
         return _ARGUMENT.sub(as_option, text)
@@ -61,7 +64,8 @@ class Console:
             self.say(wrapper.fill(self.reword(text)))
 
     def table(self, frame: Any, most: int = 16) -> None:
-        """Print the first rows of a DataFrame."""
+        """Print the first rows of a DataFrame, without its blank columns."""
+        frame = frame.loc[:, (frame.notna() & (frame != "")).any()]
         text = frame.head(most).to_string(
             float_format="{:.3f}".format, na_rep="", index_names=False
         )

@@ -74,8 +74,8 @@ def _gpdm(
 def _polim(
     folder: Folder, rng: np.random.Generator, run: dict[str, Any], console: Console
 ) -> Review:
-    states, responses = pb.simulate_polim(_RESPONDENTS, 50, seed=rng)
-    story = "How often do 1,000 people in 50 states answer 10 items at their true level, of 4?"
+    states, responses = pb.simulate_polim(_RESPONDENTS, 100, accuracy=0.75, seed=rng)
+    story = "How often do 1,000 people in 100 states answer 10 items at their true level, of 4?"
     _begin("2. PoLIM (Stefanutti et al., 2020)", story, responses, folder, console)
     write_csv(states.rename_axis(None), folder.file("states.csv"))
     review = write_fit(pb.PoLIM(states).sample(responses, **run), folder, console)

@@ -144,7 +144,7 @@ def plot_certainty(
     shares, edges = np.histogram(probability, np.linspace(0, 1, 21), weights=counts / counts.sum())
     ax.bar(edges[:-1] + 0.025, shares, 0.046, color=BLUE)
     ax.yaxis.set_major_formatter("{x:.0%}")
-    ax.locator_params(axis="y", nbins=5)
+    ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
     ax.set_xlim(0, 1)
     return figure
 

@@ -1,6 +1,7 @@
 """What all figures share: colours, axes, users' names as labels, and display in a notebook."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -69,8 +70,16 @@ def shorten(name: object, width: int) -> str:
 
 def shorten_sum(label: str, width: int) -> str:
     """Shorten each name of ``a + b + c``, so that none of them drops out."""
-    names = label.split(" + ")
+    joint = " or " if " or " in label and " + " not in label else " + "  # as in a PDINO group
+    names = label.split(joint)
     if len(label) <= width or len(names) == 1:
         return shorten(label, width)
+    if opening := re.match("not all of ", label):  # a PDINA group
+        return opening[0] + shorten_sum(label[opening.end() :], width - opening.end())
     each = max((width + 1) // len(names) - 1, 4)
-    return shorten("+".join(n if len(n) <= each else f"{n[: each - 1]}." for n in names), width + 4)
+    return shorten(
+        ("+" if joint == " + " else "/").join(
+            n if len(n) <= each else f"{n[: each - 1]}." for n in names
+        ),
+        width + 4,
+    )

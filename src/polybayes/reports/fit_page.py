@@ -47,7 +47,7 @@ def fit_page(review: Review, extraction: "Extraction | None" = None) -> Page:
     if review.gpdm:
         figures["attributes"] = str(len(review.gpdm.model.attributes))
     figures[f"{noun}s"] = f"{len(result.spec.classes):,}"
-    figures[str(result.estimator) if isinstance(result, Estimate) else "posterior"] = ""
+    figures[str(result.estimator) if isinstance(result, Estimate) else "Bayesian posterior"] = ""
     return Page(
         "Cognitive diagnosis (GPDM)" if review.gpdm else "Knowledge structure (PoLIM)",
         figures,

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from polybayes.bayes_factors.findings import INCONCLUSIVE
 from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.inputs.codes import span
+from polybayes.reports.figures import WIDTH, shorten
 from polybayes.reports.page import (
     CAUTION,
     GOOD,
@@ -120,7 +122,10 @@ def _data(test: MonotonicityTest) -> Iterator[Block]:
 
 def _evidence(test: MonotonicityTest) -> Iterator[Block]:
     if len(test.items) <= MOST_LISTED:
-        reading = "Left of the grey band is strong evidence against the order, and right of it for."
+        reading = (
+            "Left of the grey band is strong evidence against monotonicity, and right of it in "
+            "favour."
+        )
         yield Picture.of(
             "Each step between two categories",
             f"{reading} An item's lowest step is on top. Triangles are bounds, and "
@@ -157,7 +162,15 @@ def _items(test: MonotonicityTest) -> Iterator[Block]:
         f"least support come first.{shown}",
         "test.plot_item(item)",
         *(test.plot_item(item) for item in order[:MOST_PLOTTED]),
+        phone=(_stacked(test, item) for item in order[:MOST_PLOTTED] if advice[item]),
     )
+
+
+def _stacked(test: MonotonicityTest, item: str) -> Figure:
+    """A flagged item's panels one under the other, so that a phone shows the one at fault."""
+    figure = Figure(figsize=(WIDTH, 9), layout="constrained")
+    figure.suptitle(shorten(item, 40), parse_math=False)
+    return test.plot_item(item, ax=list(figure.subplots(3)))
 
 
 def _convergence(test: MonotonicityTest) -> Iterator[Block]:

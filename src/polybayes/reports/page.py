@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,9 +58,12 @@ class Picture:
     images: list[dict[str, Any]]
 
     @classmethod
-    def of(cls, title: str, caption: str, call: str, *figures: "Figure") -> "Picture":
-        """Draw the figures now, as SVG."""
-        return cls(title, caption, call, [_image(figure) for figure in figures])
+    def of(
+        cls, title: str, caption: str, call: str, *figures: "Figure", phone: Iterable["Figure"] = ()
+    ) -> "Picture":
+        """Draw the figures now, as SVG. On a narrow screen, ``phone`` replaces the first ones."""
+        pairs = zip_longest(map(_image, figures), map(_image, phone))
+        return cls(title, caption, call, [image | {"phone": narrow} for image, narrow in pairs])
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,9 @@ class Table:
         numeric = [False] * len(columns) + [dtype.kind in "iuf" for dtype in shown.dtypes]
         cells = [[str(label) for label in labels] for _, labels in columns]
         cells += [[_cell(value, digits) for value in column] for _, column in shown.items()]
-        header = [str(name) for name in (*(name for name, _ in columns), *shown.columns)]
+        header = [
+            str(name).replace("_", " ") for name in (*(name for name, _ in columns), *shown.columns)
+        ]
         kept = [k for k, column in enumerate(cells) if any(column)]
         rows = [list(row) for row in zip(*(cells[k] for k in kept), strict=True)]
         labels = [header[k] for k in kept], [numeric[k] for k in kept]
@@ -137,7 +143,7 @@ class Page:
 
         def prose(text: str) -> Markup:
             # Names in quotes are the user's own, so their backticks are no markup.
-            parts = re.split(r"((?<!\w)'[^']*'(?!\w))|`([^`]+)`", reword(text))
+            parts = re.split(r"((?<!\w)'.*?'(?!\w))|`(\w+)`", reword(text))
             code = Markup("<code>{}</code>").format
             return Markup().join(
                 code(p) if k % 3 == 2 else escape(p) for k, p in enumerate(parts) if p
@@ -163,6 +169,11 @@ def worst(levels: Iterable[str]) -> str:
 def number(n: float, noun: str) -> str:
     """``1 item``, ``1,000 states``"""
     return f"{n:,.0f} {noun}{'s' * (n != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded up to certainty."""
+    return "over 99%" if share > 0.995 else f"{share:.0%}"
 
 
 def provenance(lines: Mapping[str, str], packages: Iterable[str]) -> Section:

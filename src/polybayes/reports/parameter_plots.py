@@ -83,8 +83,10 @@ def plot_items(
     left = margin_for([*names, "x" * width])
     figure, ax = panel(ax, _ROW * y + 0.62, left=left, xlabel="Probability")
     ax.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0), autolim=False)
-    ax.add_collection(LineCollection(whiskers, colors="white", linewidths=2.4), autolim=False)
-    ax.add_collection(LineCollection(whiskers, colors=INK, linewidths=1.1), autolim=False)
+    ax.add_collection(
+        LineCollection(whiskers, colors="white", linewidths=1.9, alpha=0.55), autolim=False
+    )
+    ax.add_collection(LineCollection(whiskers, colors=INK, linewidths=0.9), autolim=False)
     ax.set(xlim=(0, 1), ylim=(y + 0.2, 0), xticks=[0, 0.25, 0.5, 0.75, 1])
     ax.set_xticklabels(["0", "0.25", "0.5", "0.75", "1"])
     label_rows(ax, rows, names)

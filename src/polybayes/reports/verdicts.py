@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 
 from polybayes.errors import listing
-from polybayes.reports.page import CAUTION, GOOD, NOTE, PROBLEM, Finding, Verdict, number, worst
+from polybayes.reports.page import (
+    CAUTION,
+    GOOD,
+    NOTE,
+    PROBLEM,
+    Finding,
+    Verdict,
+    number,
+    percent,
+    worst,
+)
 from polybayes.reports.review import Review, with_z
 from polybayes.results.estimate import Estimate
 from polybayes.results.sensitivity import THRESHOLD
@@ -16,7 +26,8 @@ from polybayes.results.sensitivity import THRESHOLD
 # A report makes several tests, so each is stricter than the 5% at which its figures mark misfit.
 ALPHA = 0.005
 LARGE_RESIDUAL = 0.1  # of a correlation, or of a category's share
-STRONG_PRIOR = 0.5  # default priors stay below this sensitivity, also under order constraints
+WIDE_MISFIT = 2.5  # the mean square z of the pairs, which is at most about 1 if the model holds
+STRONG_PRIOR = 0.5  # a sensitivity that the default priors of free rows stay far below
 WEAK_ITEM = 0.1
 
 
@@ -91,6 +102,9 @@ def _fit(review: Review) -> Iterator[Finding]:
         )
         if len(found)
     ]
+    # No pair need stand out where nearly all are somewhat off.
+    if not len(pairs) and len(all_pairs) >= 10 and (all_pairs["z"] ** 2).mean() > WIDE_MISFIT:
+        missed.insert(0, "the correlations as a whole")
     srmsr = float((_gaps(all_pairs) ** 2).mean() ** 0.5)
     size = f" Overall, correlations are off by {srmsr:.3f} (SRMSR)." * bool(len(all_pairs))
     if not missed:
@@ -128,41 +142,52 @@ def _remedy(review: Review) -> str:
 
 
 def _prior(review: Review) -> Iterator[Finding]:
-    result, table = review.result, review.sensitivity
     if review.posterior is None:
         return
-    spec, advice = result.spec, "Refit with the default prior, and compare the estimates."
-    weights = {f"{review.noun}s": (spec.class_prior - 1).sum()}
-    weights["items"] = np.median(
-        np.bincount(spec.row_item, ((spec.row_prior - 1) * spec.is_cell).sum(axis=1) * spec.is_free)
-    )
-    heaviest = max(weights, key=lambda name: weights[name])
-    if review.posterior.sampler != "own" and weights[heaviest] > result.n_respondents:
+    spec, table, n = review.result.spec, review.sensitivity, review.result.n_respondents
+    advice = "Refit with a weaker prior or the default one, and compare the estimates."
+    part, weight = _prior_weight(review)
+    if weight > n / 5:
         text = (
-            f"The prior dominates: that of the {heaviest} weighs as much as "
-            f"{weights[heaviest]:,.0f} respondents, and the data have {result.n_respondents:,}."
+            f"The prior of the {part} weighs as much as {weight:,.0f} respondents, beside the "
+            f"{n:,} in the data."
         )
-        yield Finding(PROBLEM, "Prior", text, "prior", advice)
-    elif table is None:
+        yield Finding(PROBLEM if weight > n / 2 else CAUTION, "Prior", text, "model", advice)
+        return
+    if table is None:
         reason = review.skipped.get("prior") or review.skipped["loo"]
         yield Finding(NOTE, "Prior", f"Not checked. {reason}", "model")
+        return
+    led = table["prior"] > np.maximum(table["likelihood"], THRESHOLD)
+    # The default prior of a gain has a pole at zero, so any power of it moves much.
+    usual = bool(spec.parts) and spec.prior.shares is None and spec.row_prior.max() <= 5
+    strong = (table["prior"] > STRONG_PRIOR) & (not usual)
+    ruled, of = strong | (led & (table["likelihood"] < THRESHOLD)), f"of {len(table):,} quantities"
+    if ruled.mean() > 0.2:
+        text = f"The prior dominates {ruled.sum():,} {of}, such as those of "
+        text += f"{listing(table['subject'][ruled].unique()[:3])}."
+        yield Finding(PROBLEM if ruled.mean() > 0.5 else CAUTION, "Prior", text, "prior", advice)
+    elif led.mean() > 0.1:
+        text = f"The prior has a say beside the data in {led.sum():,} {of}"
+        text += ", as is usual under order constraints." if usual else "."
+        yield Finding(NOTE, "Prior", text, "prior")
     else:
-        led = table["prior"] > np.maximum(table["likelihood"], THRESHOLD)
-        ruled = led & ((table["prior"] > STRONG_PRIOR) | (table["likelihood"] < THRESHOLD))
-        of = f"of {len(table):,} quantities"
-        if ruled.mean() > 0.2:
-            text = f"The prior dominates {ruled.sum():,} {of}, such as those of "
-            text += f"{listing(table['subject'][ruled].unique()[:3])}."
-            yield Finding(
-                PROBLEM if ruled.mean() > 0.5 else CAUTION, "Prior", text, "prior", advice
-            )
-        elif led.mean() > 0.1:
-            usual = ", as is usual under order constraints" * bool(spec.parts)
-            text = f"The prior has a say beside the data in {led.sum():,} {of}{usual}."
-            yield Finding(NOTE, "Prior", text, "prior")
-        else:
-            text = f"The data outweigh the prior for {(~led).sum():,} {of}."
-            yield Finding(GOOD, "Prior", text, "prior")
+        text = f"The data outweigh the prior for {(~led).sum():,} {of}."
+        yield Finding(GOOD, "Prior", text, "prior")
+
+
+def _prior_weight(review: Review) -> tuple[str, float]:
+    """The heaviest Dirichlet prior, in respondents.
+
+    Power-scaling barely sees one that pins the classes near an even spread.
+    """
+    spec = review.result.spec
+    if review.posterior and review.posterior.sampler == "own":
+        return "", 0
+    classes = 0 if spec.prior.classes is None else spec.class_prior.sum()
+    added = ((spec.row_prior - 1) * spec.is_cell).sum(axis=1) * spec.is_free
+    items = np.median(np.bincount(spec.row_item, added))
+    return (f"{review.noun}s", float(classes)) if classes > items else ("items", float(items))
 
 
 def _loo(review: Review) -> Iterator[Finding]:
@@ -196,7 +221,7 @@ def _classification(review: Review) -> Iterator[Finding]:
     sentences = []
     if review.accuracy is not None:
         low, high = review.accuracy["accuracy"].iloc[:-1].agg(["min", "max"])
-        span = " to ".join(dict.fromkeys([f"{low:.0%}", f"{high:.0%}"]))
+        span = " to ".join(dict.fromkeys(map(percent, (low, high))))
         sentences.append(f"Single attributes are classified rightly for {span} of respondents.")
         whole = review.accuracy["accuracy"].iloc[-1]
     elif review.certainty is not None:
@@ -204,7 +229,7 @@ def _classification(review: Review) -> Iterator[Finding]:
     else:
         return
     sentences.append(
-        f"The likeliest {review.noun} is the true one for {whole:.0%}, if the model holds."
+        f"The likeliest {review.noun} is the true one for {percent(whole)}, if the model holds."
     )
     advice = f"For individuals, give probabilities: the likeliest {review.noun} is often wrong."
     unsure = bool(whole < 0.7)
