@@ -68,4 +68,4 @@ class ConjugateGibbs(BlockedStep):
         """Sweep from a point to the next."""
         state = self._variables.from_point(point)
         self._sweeper.advance(state, self.sweeps, self.rng)
-        return self._variables.to_point(state), []
+        return self._variables.to_point(state), [{}]  # PyMC's bar wants one dict of stats
