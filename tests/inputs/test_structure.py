@@ -134,3 +134,10 @@ def test_merged_responses(read, answers):
 def test_faults_are_named(answers, states, message):
     with pytest.raises(pb.InputError, match=message):
         align_structure(states, answers)
+
+
+@pytest.mark.parametrize("item", ["state", "name", "label"])
+def test_an_item_may_have_the_name_of_a_name_column(item):
+    states = pd.DataFrame({item: [0, 2, 1], "b": [0, 1, 2]})
+    assert list(pb.read_structure(states)) == [item, "b"]
+    assert list(pb.read_structure(states.assign(**{item: [1, 2, 3]}))) == ["b"]

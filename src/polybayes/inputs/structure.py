@@ -107,7 +107,11 @@ def _name_column(frame: pd.DataFrame) -> int | None:
     if is_row_names(names[0]):
         return 0
     for j in (j for j, name in enumerate(names) if _STATE_COLUMN.fullmatch(key(name))):
-        if 2 * frame.iloc[:, j].nunique() > len(frame) + 1:
+        column, others = frame.iloc[:, j], frame.iloc[:, np.arange(len(names)) != j]
+        # In a small structure an item called "state" may also differ in most rows.
+        holds_levels = column.isin(others.to_numpy().ravel()).all()
+        holds_levels &= not column.is_monotonic_increasing
+        if 2 * column.nunique() > len(frame) + 1 and not holds_levels:
             return j
     return 0 if _is_text(first) and first.is_unique and not _is_text(frame.iloc[:, 1]) else None
 
