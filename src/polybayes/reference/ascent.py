@@ -171,7 +171,7 @@ def search(
             ascents += [Ascent(em, point, tolerance) for point in points]
             for active in tracked(rounds(ascents[-size:]), "EM", progress):
                 list((each if len(active) > 1 else map)(lambda a: a.advance(_ROUND), active))
-            if np.ptp([ascent.loglik for ascent in ascents]) < SAME_VALUE:
+            if np.ptp([ascent.loglik for ascent in ascents]) < 10 * SAME_VALUE:
                 break
     return sorted((ascent.solution() for ascent in ascents), key=lambda end: -end.loglik)
 
