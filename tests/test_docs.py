@@ -1,0 +1,30 @@
+"""The examples of the README and the manual, run page by page as a reader would."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import polybayes
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in p.read_text()
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in EXAMPLE.findall(page.read_text()):
+        exec(compile(example, page.name, "exec"), names)
+    assert names["pb"] is polybayes
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(
+        r"^::: polybayes\.[\w.]*?(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE
+    )
+    assert not set(polybayes.__all__).difference(listed)
