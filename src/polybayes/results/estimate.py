@@ -252,5 +252,5 @@ def _refit(
 ) -> Floats:
     counts = rng.multinomial(int(patterns.counts.sum()), patterns.counts / patterns.counts.sum())
     drawn = Patterns(patterns.ranks[counts > 0], counts[counts > 0].astype(float), counts[:0])
-    best = estimator.run(spec, drawn, rng, warm=warm)[0]
+    best = estimator.run(spec, drawn, rng, warm=warm, n_jobs=1)[0]
     return np.r_[best.class_probs, best.item_probs]
