@@ -213,7 +213,7 @@ class Estimate(Result):
 
         estimate, notes = at(centre[None])[0], np.full(len(index), "", object)
         if self.replicates is None and self.estimator.method == "md":
-            self.replicates = self.bootstrap(seed=self.seed).replicates
+            self.replicates = self.bootstrap(seed=self.seed, progress=False).replicates
         if self.replicates is not None:
             sd, lower, upper = spread_of(at(self.replicates), prob)
             empty = self.spec.group_sizes(self.class_probs)[np.nonzero(self.spec.is_cell)[0]] < 1e-9

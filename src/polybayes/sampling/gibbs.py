@@ -1,7 +1,9 @@
 """The Gibbs run: a warm-up that measures the mixing, then `pm.sample` until converged."""
 
+import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -113,6 +115,18 @@ def warm_up(
     return thinning * (1 + correlation) / max(1 - correlation, 1e-3)
 
 
+@contextmanager
+def _no_log() -> Iterator[None]:
+    """PyMC would describe each round as a whole run, and its `quiet` also hides the bar."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 def _pm_sample(
     model: pm.Model,
     starts: list[Draws],
@@ -136,7 +150,7 @@ def _pm_sample(
 
     # PyMC's own trace would take longer to compile and fill than many runs take, so it records
     # a single variable, interpreted, and the callback keeps the points.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"), suppress(KeyboardInterrupt):
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), _no_log(), suppress(KeyboardInterrupt):
         try:
             pm.sample(
                 draws,
@@ -149,7 +163,6 @@ def _pm_sample(
                 callback=keep,
                 random_seed=int(rng.integers(2**62)),
                 progressbar=shown,
-                quiet=not shown,
                 compute_convergence_checks=False,
                 model=model,
             )
