@@ -203,13 +203,18 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         return _checked(self.posterior_type(model, coded, None, adopt(model.spec, coded, idata)))
 
     def simulate(
-        self, n: int, *, class_probs: Any = None, item_probs: Any = None, seed: Seed = None
+        self,
+        n_respondents: int,
+        *,
+        class_probs: Any = None,
+        item_probs: Any = None,
+        seed: Seed = None,
     ) -> Simulation:
-        """Simulate ``n`` respondents, drawing from the prior whatever is not given.
+        """Simulate respondents, drawing from the prior whatever is not given.
 
         Parameters
         ----------
-        n : int
+        n_respondents : int
         class_probs : array, optional
             By class, in the order of ``model.spec.classes``.
         item_probs : dict or array, optional
@@ -222,7 +227,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Simulation
             Responses that any analysis takes, with the truth behind them.
         """
-        return simulate_from_model(self.spec, n, class_probs, item_probs, seed)
+        return simulate_from_model(self.spec, n_respondents, class_probs, item_probs, seed)
 
     def prior_predictive_checks(
         self, responses: Any, *, replications: int = 400, prob: float = 0.95, seed: Seed = None

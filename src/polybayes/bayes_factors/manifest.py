@@ -36,7 +36,8 @@ class ManifestTable:
     def to_frame(self) -> pd.DataFrame:
         """The counts, labelled by category code and score."""
         index = pd.Index(self.codes, name="category")
-        return pd.DataFrame(self.counts, index, pd.Index(self.scores, name="score"))
+        scores = self.scores.astype(int) if (self.scores % 1 == 0).all() else self.scores
+        return pd.DataFrame(self.counts, index, pd.Index(scores, name="score"))
 
 
 def median_split(responses: Responses) -> Bools:

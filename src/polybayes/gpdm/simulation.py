@@ -26,7 +26,7 @@ class SimulatedTest(NamedTuple):
 
 
 def simulate_gpdm(
-    n: int, n_items: int = 20, *, correlation: float = 0.5, seed: Seed = None
+    n_respondents: int, n_items: int = 20, *, correlation: float = 0.5, seed: Seed = None
 ) -> SimulatedTest:
     """Simulate one data set of the study by Chen and de la Torre (2018).
 
@@ -36,7 +36,7 @@ def simulate_gpdm(
 
     Parameters
     ----------
-    n : int
+    n_respondents : int
         Respondents.
     n_items : int, default 20
         At least 5. Any multiple of 5 needs every attribute equally often, and the Q-matrix
@@ -51,7 +51,7 @@ def simulate_gpdm(
     responses : Simulation
         With the true ``classes``, ``class_probs`` and ``item_probs``.
     """
-    check_design(n, n_items, correlation)
+    check_design(n_respondents, n_items, correlation)
     rng, q_matrix = np.random.default_rng(seed), balanced_q_matrix(n_items)
     model, tables = GPDM(q_matrix, categories=(0, 1, 2)), []
     for groups in item_groups(model):
@@ -59,12 +59,14 @@ def simulate_gpdm(
         some = low + (high - low) * groups.mastery.mean(axis=1)
         tables.append(np.column_stack([1 - some, some / 2, some / 2]).ravel())
     shares = threshold_shares(model.profiles.to_numpy(), correlation)
-    return SimulatedTest(q_matrix, simulate(model.spec, n, shares, np.concatenate(tables), rng))
+    return SimulatedTest(
+        q_matrix, simulate(model.spec, n_respondents, shares, np.concatenate(tables), rng)
+    )
 
 
-def check_design(n: int, n_items: int, correlation: float) -> None:
+def check_design(n_respondents: int, n_items: int, correlation: float) -> None:
     """Refuse a design that cannot be simulated."""
-    require_count(n=n)
+    require_count(n_respondents=n_respondents)
     require_count(N_ATTRIBUTES, n_items=n_items)
     if not 0 <= correlation <= 0.95:
         raise InputError(f"correlation must lie between 0 and 0.95, not {correlation!r}.")

@@ -14,7 +14,7 @@ from polybayes.results.simulation import Simulation, simulate
 
 
 def simulate_polim(
-    n: int,
+    n_respondents: int,
     n_states: int = 1000,
     n_items: int = 10,
     n_levels: int = 4,
@@ -24,11 +24,11 @@ def simulate_polim(
     states: Any = None,
     seed: Seed = None,
 ) -> tuple[pd.DataFrame, Simulation]:
-    """Simulate ``n`` respondents in equally likely states, as in the paper's study.
+    """Simulate respondents in equally likely states, as in the paper's study.
 
     Parameters
     ----------
-    n : int
+    n_respondents : int
     n_states, n_items, n_levels : int, default 1000, 10 and 4
         The size of the random structure.
     accuracy : float, default 0.85
@@ -53,7 +53,9 @@ def simulate_polim(
     else:
         model = PoLIM(states)
     item_probs = true_errors(model, accuracy, monotone, rng)
-    return model.states, simulate(model.spec, n, equal_shares(model.spec), item_probs, rng)
+    return model.states, simulate(
+        model.spec, n_respondents, equal_shares(model.spec), item_probs, rng
+    )
 
 
 def equal_shares(spec: Specification) -> Floats:

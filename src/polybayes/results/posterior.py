@@ -63,7 +63,9 @@ class Posterior(Result):
             or f"Gibbs sampler, {attrs['sweeps']} sweep{'s' * int(attrs['sweeps'] > 1)} per draw"
         )
         run = f"{how}, {self.n_respondents:,} respondents"
-        checks = {"Convergence": self.convergence, "Identifiability": self.identification}
+        checks = {"Convergence": self.convergence}
+        if self.sampler != "own":  # the check knows only the package's own parameters
+            checks["Identifiability"] = self.identification
         return lines | {"Posterior": run} | checks
 
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
@@ -126,7 +128,8 @@ class Posterior(Result):
 
         Both are raised to powers just off one, by ArviZ's importance sampling. A ``prior`` value
         above 0.05 gets a ``diagnosis``: the prior dominates if the ``likelihood`` value is below
-        0.05, and otherwise prior and data may conflict. Most sensitive first.
+        0.05, and otherwise prior and data may conflict. Most sensitive first. No power of a flat
+        prior differs from it, so this check cannot see what ``Prior(classes=1)`` does.
         """
         posterior = self.idata["posterior"].dataset
         if self.sampler != "own":

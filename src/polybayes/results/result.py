@@ -199,7 +199,7 @@ class Result(Plots, Described, ABC):
         """
         return AdaptiveAssessment(self, threshold, max_items)
 
-    def simulate(self, n: int | None = None, *, seed: Seed = None) -> Simulation:
+    def simulate(self, n_respondents: int | None = None, *, seed: Seed = None) -> Simulation:
         """Simulate respondents from the estimate, or from one random draw of the posterior.
 
         By default as many as were fitted. The answers are in codes after reversal.
@@ -207,7 +207,7 @@ class Result(Plots, Described, ABC):
         rng = np.random.default_rng(seed)
         class_probs, item_probs = self.parameter_draws()
         draw = rng.integers(len(class_probs))
-        size = self.n_respondents if n is None else n
+        size = self.n_respondents if n_respondents is None else n_respondents
         return simulate(self.spec, size, class_probs[draw], item_probs[draw], rng)
 
     def predictive_checks(

@@ -33,11 +33,15 @@ class Simulation(Responses):
 
 
 def simulate(
-    spec: Specification, n: int, class_probs: Floats, item_probs: Floats, rng: np.random.Generator
+    spec: Specification,
+    n_respondents: int,
+    class_probs: Floats,
+    item_probs: Floats,
+    rng: np.random.Generator,
 ) -> Simulation:
     """Draw classes, then answers."""
-    require_count(n=n)
-    classes = draw_classes(class_probs, n, rng)
+    require_count(n_respondents=n_respondents)
+    classes = draw_classes(class_probs, n_respondents, rng)
     ranks = draw_answers(spec, classes, item_probs, rng)
     responses = Responses.from_ranks(ranks, {item.name: item.categories for item in spec.items})
     return Simulation(
@@ -55,7 +59,7 @@ def prior_probabilities(spec: Specification, rng: np.random.Generator) -> tuple[
 
 
 def simulate_from_model(
-    spec: Specification, n: int, class_probs: Any, item_probs: Any, seed: Seed
+    spec: Specification, n_respondents: int, class_probs: Any, item_probs: Any, seed: Seed
 ) -> Simulation:
     """`simulate` with a user's probabilities, checked, and prior draws for those left out."""
     rng = np.random.default_rng(seed)
@@ -81,7 +85,7 @@ def simulate_from_model(
             for item, table in zip(spec.items, tables, strict=True)
         )
         cells = np.concatenate(list(checked))
-    return simulate(spec, n, classes, cells, rng)
+    return simulate(spec, n_respondents, classes, cells, rng)
 
 
 def _in_order(values: Any, index: pd.Index) -> Any:
