@@ -63,9 +63,19 @@ def test_a_posterior_warns_in_plain_words_with_options_for_arguments(survey, run
     assert done.err.startswith("Warning: Not converged (2 chains of 30 draws)")
     assert done.err.count("\n") == 1
     assert "--effort 4" in done.err
-    assert "--effort 4" in Path("o/report.html").read_text("utf-8")
+    assert "<code>--effort</code> 4" in Path("o/report.html").read_text("utf-8")
     assert pb.load("o/fit.nc").model.monotone
     assert "diagnostics.csv" in names("o")
+    assert list(pd.read_csv("o/class_probabilities.csv")["state"]) == list(
+        pb.PoLIM("states.csv").spec.classes
+    )
+
+
+def test_a_terminal_gets_progress_bars(survey, run, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    done = run(f"gpdm {DATA} --q-matrix q.csv --draws 20 --n-jobs 1 --out o")
+    assert done.status == 0
+    assert "Warming up" in done.err
 
 
 def test_polim_extracts_fits_the_holdout_and_classifies_everyone(survey, run):

@@ -75,7 +75,9 @@ def polim(args: Namespace, console: Console) -> bool:
         if args.states:
             # A states.csv of ours has its formula-like names and levels guarded.
             states = pb.read_structure(args.states, encoding=args.encoding)
-            states = states.map(unguard).rename(index=unguard, columns=unguard)
+            states = states.map(unguard).rename(columns=unguard)
+            if states.index.dtype.kind == "O":
+                states = states.rename(index=unguard)
             model = pb.PoLIM(states, monotone=args.monotone)
             responses = read(args, console, model.items)
         else:

@@ -29,7 +29,7 @@ class Console:
     def __init__(self, options: Collection[str], quiet: bool = False) -> None:
         self.options, self.quiet = options, quiet
         self.progress = False if quiet else None
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
 
     def reword(self, text: str) -> str:
         """Turn `` `min_group` `` into ``--min-group``, and ``method='em'`` into ``--method em``."""
@@ -82,8 +82,8 @@ class Console:
 
     def warn(self, message: str) -> None:
         """Print a warning, once."""
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in self.warned:
+            self.warned.add(message)
             _print(f"Warning: {self.reword(message)}", sys.stderr)
 
     def fail(self, message: str) -> None:

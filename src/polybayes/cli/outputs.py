@@ -152,7 +152,13 @@ def _tell(verdict: Verdict, console: Console) -> None:
     grave = [
         f for f in verdict.findings if f.level in (PROBLEM, CAUTION) or f.topic == "Convergence"
     ]
-    lines = [(finding.topic, finding.text) for finding in grave or verdict.findings[:1]]
+    lines = [
+        (
+            finding.topic,
+            "See the warning above." if finding.text in console.warned else finding.text,
+        )
+        for finding in grave or verdict.findings[:1]
+    ]
     items = [f"'{item}' {text}" for item, text in verdict.items.items()]
     if len(items) > 4:
         items[3:] = [f"The report names {len(items) - 3} more."]

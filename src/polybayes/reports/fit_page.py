@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_ITEMS, MOST_GROUPS, MOST_ROWS = 80, 16, 600  # that are drawn
 MOST_CLASSES, MOST_IN_DIAGRAM = 16, 24
-_ROWS_PER_FIGURE = 30  # so that two figures share a printed page
+_ROWS_PER_FIGURE = 25  # so that four figures share a printed page
 
 
 def fit_page(review: Review, extraction: "Extraction | None" = None) -> Page:

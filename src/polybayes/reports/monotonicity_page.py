@@ -139,9 +139,7 @@ def _evidence(test: MonotonicityTest) -> Iterator[Block]:
             yield Picture.of(
                 "Each item as a whole", reading, call, test.plot_evidence(level="item")
             )
-    caption = (
-        "A form is violated if any step is, and supported if all are. n people were in the table."
-    )
+    caption = "A form is violated if any step is, and supported if all are. The test used n people."
     table = test.verdicts.drop(columns="advice")
     yield Table.of("Verdicts by item", table, caption, most=MOST_LISTED)
     numbers = test.table.drop(columns=["category", "iterations"]).astype({"from_code": object})

@@ -143,10 +143,10 @@ class Page:
 
         def prose(text: str) -> Markup:
             # Names in quotes are the user's own, so their backticks are no markup.
-            parts = re.split(r"((?<!\w)'.*?'(?!\w))|`(\w+)`", reword(text))
+            parts = re.split(r"((?<!\w)'.*?'(?!\w))|`(\w+)`|(?<!\S)(--[a-z-]+)", reword(text))
             code = Markup("<code>{}</code>").format
             return Markup().join(
-                code(p) if k % 3 == 2 else escape(p) for k, p in enumerate(parts) if p
+                code(p) if k % 4 > 1 else escape(p) for k, p in enumerate(parts) if p
             )
 
         environment = Environment(

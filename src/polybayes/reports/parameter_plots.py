@@ -84,7 +84,7 @@ def plot_items(
     figure, ax = panel(ax, _ROW * y + 0.62, left=left, xlabel="Probability")
     ax.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0), autolim=False)
     ax.add_collection(
-        LineCollection(whiskers, colors="white", linewidths=1.9, alpha=0.55), autolim=False
+        LineCollection(whiskers, colors="white", linewidths=2.1, alpha=0.85), autolim=False
     )
     ax.add_collection(LineCollection(whiskers, colors=INK, linewidths=0.9), autolim=False)
     ax.set(xlim=(0, 1), ylim=(y + 0.2, 0), xticks=[0, 0.25, 0.5, 0.75, 1])
@@ -182,7 +182,7 @@ def _intervals(
     ax.hlines(rows, table["lower"], table["upper"], color=BLUE, linewidth=1.6)
     ax.plot(table["estimate"], rows, "o", color=BLUE, ms=5, clip_on=False)
     ax.grid(axis="x", color=BAND)
-    ax.locator_params(axis="x", nbins=4)
+    ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
     ax.set(xlim=(0, None), ylim=(len(rows) - 0.4, -0.6), axisbelow=True)
     label_rows(ax, range(len(names)), names)
     return figure, ax

@@ -145,7 +145,7 @@ def _prior(review: Review) -> Iterator[Finding]:
     if review.posterior is None:
         return
     spec, table, n = review.result.spec, review.sensitivity, review.result.n_respondents
-    advice = "Refit with a weaker prior or the default one, and compare the estimates."
+    advice = "Refit with another prior, and rely only on the estimates that stay as they are."
     part, weight = _prior_weight(review)
     if weight > n / 5:
         text = (
@@ -177,7 +177,7 @@ def _prior(review: Review) -> Iterator[Finding]:
 
 
 def _prior_weight(review: Review) -> tuple[str, float]:
-    """The heaviest Dirichlet prior, in respondents.
+    """The heaviest prior, in respondents.
 
     Power-scaling barely sees one that pins the classes near an even spread.
     """
@@ -186,6 +186,8 @@ def _prior_weight(review: Review) -> tuple[str, float]:
         return "", 0
     classes = 0 if spec.prior.classes is None else spec.class_prior.sum()
     added = ((spec.row_prior - 1) * spec.is_cell).sum(axis=1) * spec.is_free
+    if spec.prior.shares is not None:
+        added = added + (sum(spec.prior.shares) - 2) * ~spec.is_free
     items = np.median(np.bincount(spec.row_item, added))
     return (f"{review.noun}s", float(classes)) if classes > items else ("items", float(items))
 
