@@ -75,7 +75,7 @@ def test_a_terminal_gets_progress_bars(survey, run, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     done = run(f"gpdm {DATA} --q-matrix q.csv --draws 20 --n-jobs 1 --out o")
     assert done.status == 0
-    assert "Warming up" in done.err
+    assert "━" in done.out + done.err
 
 
 def test_polim_extracts_fits_the_holdout_and_classifies_everyone(survey, run):
