@@ -28,7 +28,8 @@ def polim(answers: np.ndarray, states: np.ndarray) -> pm.Model:
         concentration = pm.LogNormal("concentration", 0, 1)
         pi = pm.Dirichlet("class_probs", concentration * np.ones(n_states))
         # A row for each item and true level. The prior leans towards that level.
-        epsilon = pm.Dirichlet("epsilon", np.tile(1 + 2 * np.eye(n_levels), (n_items, 1)))
+        prior = 1 + 2 * (n_levels - 1) * np.eye(n_levels)
+        epsilon = pm.Dirichlet("epsilon", np.tile(prior, (n_items, 1)))
 
         rows = states + n_levels * np.arange(n_items)
         log_answer = pm.math.log(epsilon)[rows].reshape((n_states, -1))  # state x (item, answer)

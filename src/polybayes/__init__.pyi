@@ -1,11 +1,3 @@
-from .errors import InputError as InputError
-
-__version__: str
-from .inputs.coding import Coding as Coding
-from .inputs.q_matrix import read_q_matrix as read_q_matrix
-from .inputs.reader import read_responses as read_responses
-from .inputs.responses import Responses as Responses
-from .inputs.structure import read_structure as read_structure
 from .bayes_factors.analysis import monotonicity as monotonicity
 from .bayes_factors.analysis import monotonicity_from_counts as monotonicity_from_counts
 from .bayes_factors.result import MonotonicityTest as MonotonicityTest
@@ -13,23 +5,31 @@ from .bayes_factors.scalability import scalability as scalability
 from .bayes_factors.study import monotonicity_study as monotonicity_study
 from .bayes_factors.study import simulate_monotonicity as simulate_monotonicity
 from .errors import FitWarning as FitWarning
+from .errors import InputError as InputError
+from .gpdm.agreement import agreement as agreement
+from .gpdm.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
 from .gpdm.model import GPDM as GPDM
+from .gpdm.simulation import simulate_gpdm as simulate_gpdm
+from .gpdm.study import gpdm_study as gpdm_study
+from .inputs.coding import Coding as Coding
+from .inputs.q_matrix import read_q_matrix as read_q_matrix
+from .inputs.reader import read_responses as read_responses
+from .inputs.responses import Responses as Responses
+from .inputs.structure import read_structure as read_structure
 from .latent.prior import Prior as Prior
 from .latent.step import ConjugateGibbs as ConjugateGibbs
-from .polim.model import PoLIM as PoLIM
-from .results.comparison import compare as compare
-from .results.estimate import Estimate as Estimate
-from .results.posterior import Posterior as Posterior
-from .storage import load as load
-from .gpdm.simulation import simulate_gpdm as simulate_gpdm
 from .polim.extraction import Extraction as Extraction
 from .polim.extraction import extract_structure as extract_structure
+from .polim.model import PoLIM as PoLIM
 from .polim.rates import errors_from_rates as errors_from_rates
 from .polim.rates import rates_from_errors as rates_from_errors
 from .polim.simulation import simulate_polim as simulate_polim
 from .polim.structures import random_structure as random_structure
 from .polim.structures import structure_from_prerequisites as structure_from_prerequisites
 from .polim.study import polim_study as polim_study
-from .gpdm.agreement import agreement as agreement
-from .gpdm.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
-from .gpdm.study import gpdm_study as gpdm_study
+from .results.comparison import compare as compare
+from .results.estimate import Estimate as Estimate
+from .results.posterior import Posterior as Posterior
+from .storage import load as load
+
+__version__: str

@@ -7,6 +7,7 @@ program runs with its default settings, and only its fitting call is timed.
 import importlib.util
 import itertools
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -54,7 +55,23 @@ def timed(function):
     return min(times), result
 
 
-def cdm(model, responses, form, cap):
+def capped(cap, peer, *arguments):
+    """A peer's seconds and log-likelihood. One that overruns is credited with the cap."""
+
+    def stop(*_):
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(int(cap))
+    try:
+        return peer(*arguments)
+    except TimeoutError:
+        return cap, np.nan
+    finally:
+        signal.alarm(0)
+
+
+def cdm(model, responses, form):
     if form is None or not shutil.which("Rscript"):
         return None
     # The same saturated class distribution as here, and no time spent on standard errors.
@@ -67,16 +84,11 @@ def cdm(model, responses, form, cap):
     with tempfile.TemporaryDirectory() as folder:
         responses.to_frame().to_csv(Path(folder, "x.csv"), index=False)
         model.q_matrix.to_csv(Path(folder, "q.csv"), index=False)
-        try:
-            done = subprocess.run(
-                ["Rscript", "-e", script], cwd=folder, capture_output=True, timeout=cap
-            )
-        except subprocess.TimeoutExpired:
-            return cap, np.nan
+        done = subprocess.run(["Rscript", "-e", script], cwd=folder, capture_output=True)
     return tuple(map(float, done.stdout.split())) if done.returncode == 0 else None
 
 
-def mirt(model, responses, form, cap):
+def mirt(model, responses, form):
     if form is None or not importlib.util.find_spec("mirt"):
         return None
     from mirt import fit_cdm
@@ -93,7 +105,7 @@ def mirt(model, responses, form, cap):
     return seconds, logsumexp(given, b=class_probs, axis=1).sum()
 
 
-def knowledgespaces(model, responses, form, cap):
+def knowledgespaces(model, responses, form):
     if form is not None or not importlib.util.find_spec("knowledgespaces"):
         return None
     from knowledgespaces import KnowledgeStructure
@@ -119,7 +131,7 @@ def measure(name, data_folder, seed, cap):
         )
 
     peers = {"CDM": cdm, "mirt": mirt, "knowledgespaces": knowledgespaces}
-    runs = {peer: run(model, responses, form, cap) for peer, run in peers.items()}
+    runs = {peer: capped(cap, run, model, responses, form) for peer, run in peers.items()}
     fastest = min((run[0] for run in runs.values() if run), default=np.nan)
     return (
         {"One start": cell(one, single.loglik), "Default": f"{default:.3g}"}

@@ -75,9 +75,9 @@ def test_predictive_checks_find_dependent_items():
 def test_prior_predictive_shares_have_their_closed_form():
     model = model_of("polim")
     checks = model.prior_predictive_checks(simulate(model, 100), replications=1000, seed=0)
-    # Item a has levels 0, 1, 2, 1, 2, and a row's prior mean is 3/5 on its level and 1/5 off.
+    # Item a has levels 0, 1, 2, 1, 2, and a row's prior mean is 5/7 on its level and 1/7 off.
     np.testing.assert_allclose(
-        checks.categories.loc["a", "expected"], [0.28, 0.36, 0.36], atol=0.02
+        checks.categories.loc["a", "expected"], np.array([9, 13, 13]) / 35, atol=0.02
     )
 
 
@@ -104,3 +104,10 @@ def test_sensitivity_equals_arviz(posterior, fitted):
         theirs = az.psense(idata, var_names=["prevalence"], group=group)["prevalence"]
         theirs = theirs.to_series().astype(float)
         np.testing.assert_allclose(table[group][theirs.index], theirs, rtol=0.02)
+
+
+def test_the_default_prior_of_gains_is_not_taken_for_a_conflict():
+    model = model_of("saturated-monotone")
+    truth = simulate(model_of("dina"), 1000)
+    table = model.sample(truth, seed=0, draws=500).prior_sensitivity()
+    assert (table["diagnosis"] != "").mean() < 0.25

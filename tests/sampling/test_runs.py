@@ -166,3 +166,11 @@ def test_too_many_draws_are_refused_before_any_work(monkeypatch):
 def test_bad_settings_are_named(arguments, message):
     with pytest.raises(pb.InputError, match=message):
         MODEL.sample(RESPONSES, **arguments)
+
+
+def test_levels_keep_their_meaning_on_very_skewed_answers(data):
+    extraction = pb.extract_structure(data / "phq9" / "responses.csv", seed=1)
+    posterior = extraction.sample(seed=1, effort=0.2)
+    assert posterior.converged
+    nothing = posterior.idata["posterior"]["class_probs"].isel(state=0)  # level 0 on every item
+    assert nothing.min() > 0.25

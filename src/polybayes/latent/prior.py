@@ -28,8 +28,8 @@ class Prior:
         the named items a table of concentrations, groups by categories, to which no tilt is
         added. In a restricted GPDM item only the group without attributes has such a prior.
     tilt : float, default 2
-        Answers added to that Dirichlet on the expected side: on the true level in a PoLIM, and
-        in a GPDM low without any of the item's attributes and high with all of them.
+        Answers added to that Dirichlet on the expected side: in a GPDM, low without any of the
+        item's attributes and high with all; in a PoLIM, on the true level for each other one.
     shares : (a, b), optional
         The Beta prior of each share of a restricted table: the ratios omega and upsilon of a
         monotone PoLIM, a group's gain in a monotone GPDM, an effect in an additive form. The

@@ -121,7 +121,7 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
             peaks = enumerate(used.tolist() if self.monotone else [])
             restrictions = [Restriction(PEAKED, range(r, r + 1), ratios, peak) for r, peak in peaks]
             labels = [level_label(codes[level]) for level in used]
-            dirichlet = self.prior.rows(item, np.eye(len(codes))[used])
+            dirichlet = self.prior.rows(item, (len(codes) - 1) * np.eye(len(codes))[used])
             heights = used / max(len(codes) - 1, 1)
             items.append(Item(item, codes, group, labels, heights, dirichlet, restrictions))
         names = self.states.index
@@ -160,7 +160,8 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     def description(self) -> dict[str, str]:
         """The model and its priors, line by line."""
         ratios = "omega, upsilon ~ Beta({:g}, {:g})".format(*self.prior.shares or (1, 1))
-        rows = ratios if self.monotone else self.prior.describe_rows("on the true level")
+        tilted = self.prior.describe_rows("on the true level for each other category")
+        rows = ratios if self.monotone else tilted
         return {
             "Model": f"PoLIM, {len(self.items)} items, {len(self.states):,} states",
             "Monotone": "yes (half-monotone rows)" if self.monotone else "no",

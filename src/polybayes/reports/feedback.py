@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
@@ -12,6 +11,7 @@ from polybayes.arrays import Ints
 from polybayes.files import atomic
 from polybayes.gpdm.feedback import EVERYONE, REASONS, STATUSES, Feedback
 from polybayes.limits import require_within
+from polybayes.reports.page import templates
 
 MAX_PAGES = 20_000
 
@@ -22,23 +22,20 @@ def write_pages(
     """Write the pages to ``path``, whole or not at all. Teachers' pages show the warnings."""
     advice = "pass the responses of one school or class at a time"
     require_within(len(groups), MAX_PAGES, "respondents", "The feedback file", advice)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("polybayes.reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages = environment.get_template("feedback.html").stream(
-        title=title,
-        warnings=warnings,
-        attributes=feedback.attributes,
-        barely_measured=feedback.barely_measured.tolist(),
-        certainty=f"{100 * feedback.certainty:g}%",
-        statuses=STATUSES,
-        reasons=REASONS,
-        n_items=len(feedback.responses.items),
-        groups=_groups(feedback, groups),
+    pages = (
+        templates()
+        .get_template("feedback.html")
+        .stream(
+            title=title,
+            warnings=warnings,
+            attributes=feedback.attributes,
+            barely_measured=feedback.barely_measured.tolist(),
+            certainty=f"{100 * feedback.certainty:g}%",
+            statuses=STATUSES,
+            reasons=REASONS,
+            n_items=len(feedback.responses.items),
+            groups=_groups(feedback, groups),
+        )
     )
     with atomic(path) as temporary:
         pages.dump(str(temporary), encoding="utf-8")

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from polybayes import __version__
 
@@ -138,8 +140,6 @@ class Page:
 
     def render(self, reword: Callable[[str], str] = str) -> str:
         """The HTML. All text is escaped, and nothing is fetched or run."""
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-        from markupsafe import Markup, escape
 
         def prose(text: str) -> Markup:
             # Names in quotes are the user's own, so their backticks are no markup.
@@ -149,15 +149,20 @@ class Page:
                 code(p) if k % 4 > 1 else escape(p) for k, p in enumerate(parts) if p
             )
 
-        environment = Environment(
-            loader=PackageLoader("polybayes.reports"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
+        environment = templates()
         environment.filters |= {"prose": prose, "kind": lambda block: type(block).__name__}
         return environment.get_template("report.html").render(page=self, words=_WORDS)
+
+
+def templates() -> Environment:
+    """The package's HTML templates, which escape all text."""
+    return Environment(
+        loader=PackageLoader("polybayes.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def worst(levels: Iterable[str]) -> str:

@@ -27,7 +27,7 @@ from polybayes.results.sensitivity import THRESHOLD
 ALPHA = 0.005
 LARGE_RESIDUAL = 0.1  # of a correlation, or of a category's share
 WIDE_MISFIT = 2.5  # the mean square z of the pairs, which is at most about 1 if the model holds
-STRONG_PRIOR = 0.5  # a sensitivity that the default priors of free rows stay far below
+STRONG_PRIOR = 0.5  # a sensitivity that the default priors stay far below
 WEAK_ITEM = 0.1
 
 
@@ -144,7 +144,7 @@ def _remedy(review: Review) -> str:
 def _prior(review: Review) -> Iterator[Finding]:
     if review.posterior is None:
         return
-    spec, table, n = review.result.spec, review.sensitivity, review.result.n_respondents
+    table, n = review.sensitivity, review.result.n_respondents
     advice = "Refit with another prior, and rely only on the estimates that stay as they are."
     part, weight = _prior_weight(review)
     if weight > n / 5:
@@ -159,17 +159,14 @@ def _prior(review: Review) -> Iterator[Finding]:
         yield Finding(NOTE, "Prior", f"Not checked. {reason}", "model")
         return
     led = table["prior"] > np.maximum(table["likelihood"], THRESHOLD)
-    # The default prior of a gain has a pole at zero, so any power of it moves much.
-    usual = bool(spec.parts) and spec.prior.shares is None and spec.row_prior.max() <= 5
-    strong = (table["prior"] > STRONG_PRIOR) & (not usual)
+    strong = table["prior"] > STRONG_PRIOR
     ruled, of = strong | (led & (table["likelihood"] < THRESHOLD)), f"of {len(table):,} quantities"
     if ruled.mean() > 0.2:
         text = f"The prior dominates {ruled.sum():,} {of}, such as those of "
         text += f"{listing(table['subject'][ruled].unique()[:3])}."
         yield Finding(PROBLEM if ruled.mean() > 0.5 else CAUTION, "Prior", text, "prior", advice)
     elif led.mean() > 0.1:
-        text = f"The prior has a say beside the data in {led.sum():,} {of}"
-        text += ", as is usual under order constraints." if usual else "."
+        text = f"The prior has a say beside the data in {led.sum():,} {of}."
         yield Finding(NOTE, "Prior", text, "prior")
     else:
         text = f"The data outweigh the prior for {(~led).sum():,} {of}."
@@ -207,6 +204,8 @@ def _loo(review: Review) -> Iterator[Finding]:
 
 def _design(review: Review) -> Iterator[Finding]:
     """What the test and the sample can support, whatever the model's fit."""
+    if review.posterior and review.posterior.sampler == "own":
+        return  # these checks count the package's parameters, not those of the user's model
     found, advice = review.identifiability, ""
     level = GOOD if found.identified else NOTE  # a rare group is empty under a correct model too
     if found.cause == "structure":

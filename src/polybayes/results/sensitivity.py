@@ -19,18 +19,23 @@ _POWERS = (0.99, 1.01)
 def log_prior(spec: Specification, posterior: "xr.Dataset") -> Floats:
     """(chain, draw), up to a constant: the priors that a user chooses.
 
-    With a learned concentration that is its hyperprior, and not the Dirichlet below it.
+    With a learned concentration that is its hyperprior, and not the Dirichlet below it. The
+    pole of a shape below 1 is left out: any power of it is a far-off prior, or an improper one.
     """
     rows = np.nonzero(spec.is_cell)[0]
-    exponents = (spec.row_prior[spec.is_cell] - 1) * spec.is_free[rows]
+    exponents = _exponent(spec.row_prior[spec.is_cell]) * spec.is_free[rows]
     density = np.log(np.maximum(posterior["item_probs"].values, 1e-300)) @ exponents
     if spec.parts:
-        shares, (a, b) = posterior["shares"].values, spec.share_prior.T
-        density += np.log(shares) @ (a - 1) + np.log1p(-np.minimum(shares, 1 - 1e-15)) @ (b - 1)
+        shares, (a, b) = posterior["shares"].values, _exponent(spec.share_prior.T)
+        density += np.log(shares) @ a + np.log1p(-np.minimum(shares, 1 - 1e-15)) @ b
     if spec.prior.classes is not None:
-        return density + np.log(posterior["class_probs"].values) @ (spec.class_prior - 1)
+        return density + np.log(posterior["class_probs"].values) @ _exponent(spec.class_prior)
     (mu, sigma), log = spec.prior.concentration, np.log(posterior["concentration"].values)
     return density - log - ((log - mu) / sigma) ** 2 / 2
+
+
+def _exponent(shape: Floats) -> Floats:
+    return np.maximum(shape - 1, 0)
 
 
 def sensitivity(

@@ -68,9 +68,11 @@ def sample_gibbs(
     idata, checked = check(draws, interrupted=int(interrupted))
     with suppress(KeyboardInterrupt):
         while not (run.draws or interrupted or checked.converged or 1.25 * n * sweeps > cap):
-            far = not checked.table["ess_bulk"].min() > LEAST_ESS / 2
+            shortfall = LEAST_ESS / checked.table["ess_bulk"].min()
+            if shortfall * n * sweeps > 4 * cap:  # hopeless: better to say so now
+                break
             draws = {name: idata["posterior"][name].values for name in draws}
-            if far or n >= 2 * DRAWS or not run.has_room(spec, n + DRAWS // 2):
+            if shortfall > 2 or n >= 2 * DRAWS or not run.has_room(spec, n + DRAWS // 2):
                 draws = {name: value[:, (n - 1) % 2 :: 2] for name, value in draws.items()}
                 n, sweeps = (n + 1) // 2, 2 * sweeps
             last = [{k: v[chain, -1] for k, v in draws.items()} for chain in range(run.chains)]

@@ -9,7 +9,8 @@ from polybayes.inputs.responses import Responses
 from polybayes.latent.chain import State, state_near
 from polybayes.latent.specification import Specification
 from polybayes.limits import MAX_DRAW_BYTES, require_within
-from polybayes.reference.ascent import search
+from polybayes.reference.ascent import Solution, search
+from polybayes.reference.em import normalised
 from polybayes.results.convergence import Convergence
 
 DRAWS = 1000
@@ -65,10 +66,19 @@ def dispersed_starts(
         n_jobs=run.n_jobs,
         progress=run.progress,
     )
+
+    def log_posterior(end: Solution) -> float:
+        """EM is as content with a level that answers like another. The prior's tilt is not."""
+        people = responses.n_respondents * spec.group_sizes(end.class_probs)[:, None]
+        smoothed = normalised(spec.row_prior + people * spec.to_table(end.item_probs))
+        tilt = spec.row_prior - np.where(spec.is_cell, spec.row_prior, np.inf).min(1, keepdims=True)
+        return end.loglik + float(tilt[spec.is_cell] @ np.log(smoothed[spec.is_cell]))
+
+    ends.sort(key=log_posterior, reverse=True)
     good = ends[:1]
     for end in ends[1:]:
         distinct = all(np.abs(end.item_probs - other.item_probs).max() > 0.1 for other in good)
-        if distinct and end.loglik > ends[0].loglik - _GOOD:
+        if distinct and log_posterior(end) > log_posterior(ends[0]) - _GOOD:
             good.append(end)
     chosen = [good[chain % len(good)] for chain in range(run.chains)]
     people = responses.n_respondents / 10
