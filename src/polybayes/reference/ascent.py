@@ -61,6 +61,12 @@ class Ascent:
                 self.converged = True
                 return
 
+    def adds_nothing_to(self, best: float) -> bool:
+        """Whether this start cannot catch up with the best one, or is settling at its value."""
+        behind = best - self.loglik
+        settling = 0 < behind < SAME_VALUE / 2 and self.gain < SAME_VALUE / 20
+        return settling or behind > SAME_VALUE + 100 * self.gain
+
     def _cycle(self) -> None:
         start = _roots(self.point)
         first = self.em.m_step(self._counts, self.point)
@@ -150,7 +156,7 @@ def search(
                 for ascent in active
                 if not ascent.converged
                 and ascent.iterations < max_iterations
-                and not (drop_poor and best - ascent.loglik > SAME_VALUE + 100 * ascent.gain)
+                and not (drop_poor and ascent.adds_nothing_to(best))
             ]
 
     with ThreadPoolExecutor(threads) as pool:
