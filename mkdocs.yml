@@ -20,6 +20,7 @@ plugins:
 markdown_extensions:
   - pymdownx.arithmatex: {generic: true}
   - toc: {permalink: true}
+extra_css: [site.css]
 extra_javascript:
   - https://cdnjs.cloudflare.com/ajax/libs/mathjax/3.2.2/es5/tex-mml-chtml.min.js
 validation:

@@ -251,7 +251,10 @@ def _items(review: Review) -> tuple[dict[str, str], list[str]]:
         faults.append(
             (name, f"runs backwards: its highest group scores {-rise:.0%} of the scale lower")
         )
-        steps = ["Check the key of the items that run backwards; they probably need `reverse`."]
+        steps = [
+            "Check the key of the items that run backwards; they probably need `reverse`. If it is "
+            "right, the test measures too little to fix their direction: refit with `monotone`."
+        ]
     backwards = dict(faults)
     if review.pairs is not None and review.predictive is not None:
         for name, others in _culprits(_clear(review.pairs)):
