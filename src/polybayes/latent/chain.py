@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polybayes.arrays import Floats
+from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Patterns
+from polybayes.latent.lanes import lanes_for
 from polybayes.latent.restrictions import FLOOR, PEAKED, Restrictions, fill_table
 from polybayes.latent.specification import Specification
 from polybayes.latent.sweep import Dirichlets, restricted_sweep, sweep, update_shares
+from polybayes.latent.tiles import Parameters
 
 
 @dataclass
@@ -22,7 +24,11 @@ class State:
 
 
 class Sweeper:
-    """Gibbs sweeps for one model and one data set."""
+    """Gibbs sweeps for one model and one data set.
+
+    Classes that no item tells apart are swept as one, with the sum of their concentrations. The
+    data say nothing of how such a set's probability divides, so that is drawn from the prior.
+    """
 
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
         self.spec = spec
@@ -30,19 +36,24 @@ class Sweeper:
         self.frequencies = patterns.counts.astype(float)
         mu, sigma = spec.prior.concentration if spec.prior.classes is None else (0, 0)
         rows = spec.row_prior * spec.is_free[:, None]
-        self.prior = Dirichlets(spec.class_prior, float(mu), float(sigma), rows)
-        self.model = spec.parameters(spec.class_prior, spec.row_prior[spec.is_cell])
+        by_set = np.bincount(spec.equivalent[1], spec.class_prior)
+        self.prior = Dirichlets(by_set, float(mu), float(sigma), rows)
 
     def advance(self, state: State, n_sweeps: int, rng: np.random.Generator) -> None:
         """Update the state in place."""
-        spec = self.spec
-        model = self.model._replace(class_probs=state.class_probs, item_probs=state.table)
+        spec, member_of = self.spec, self.spec.equivalent[1]
+        set_probs = np.bincount(member_of, state.class_probs)
+        model = Parameters(spec.set_rows, set_probs, state.table, lanes_for(len(set_probs)))
         args = self.blocks, self.frequencies, model, state.concentration, self.prior, n_sweeps, rng
         if spec.parts:
             restricted = spec.restrictions, state.shares, spec.share_prior
             state.concentration = restricted_sweep(*args, *restricted)
         else:
             state.concentration = sweep(*args)[0]
+        state.class_probs = set_probs
+        if len(set_probs) < len(member_of):
+            within = _dirichlet_by_set(state.concentration * spec.class_prior, member_of, rng)
+            state.class_probs = np.maximum(set_probs[member_of] * within, FLOOR)
 
     @property
     def seconds(self) -> float:
@@ -50,7 +61,7 @@ class Sweeper:
         nodes = (
             self.blocks.length.sum() + 4 * len(self.blocks.parent) + self.spec.rows.shape[0] * 16
         )
-        n_classes = len(self.spec.classes)
+        n_classes = len(self.prior.classes)
         placed = np.minimum(self.frequencies, 4 * n_classes).sum()
         slices = sum(p.n_shares * (p.n_rows * p.n_categories + 6) for p in self.spec.parts)
         cells = self.spec.is_cell.sum() + 2 * n_classes
@@ -136,3 +147,13 @@ def _dirichlet(concentration: Floats, rng: np.random.Generator) -> Floats:
     """Along the last axis; a concentration of zero marks padding."""
     gammas = np.maximum(rng.standard_gamma(concentration), 1e-300) * (concentration > 0)
     return np.maximum(gammas / gammas.sum(-1, keepdims=True), FLOOR * (concentration > 0))
+
+
+def _dirichlet_by_set(concentration: Floats, member_of: Ints, rng: np.random.Generator) -> Floats:
+    """One Dirichlet draw for each set. In logs, since all of a set's gammas may underflow."""
+    logs = np.log(rng.standard_gamma(concentration + 1))
+    logs -= rng.standard_exponential(len(logs)) / concentration
+    largest = np.full(len(logs), -np.inf)
+    np.maximum.at(largest, member_of, logs)
+    gammas = np.exp(logs - largest[member_of])
+    return gammas / np.bincount(member_of, gammas)[member_of]

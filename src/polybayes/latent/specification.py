@@ -165,6 +165,11 @@ class Specification:
         _, first, member_of = np.unique(keys, return_index=True, return_inverse=True)
         return np.sort(first), np.argsort(np.argsort(first))[member_of]
 
+    @cached_property
+    def set_rows(self) -> Ints:
+        """`rows`, with one column for each set of equivalent classes."""
+        return np.ascontiguousarray(self.rows[:, self.equivalent[0]])
+
     @property
     def n_parameters(self) -> int:
         """Free parameters, counting a set of equivalent classes once."""

@@ -136,8 +136,9 @@ def _draw_concentration(
     concentration: float, class_counts: Floats, prior: Dirichlets, rng: np.random.Generator
 ) -> float:
     """A Metropolis step with the class probabilities integrated out, which frees it from them."""
-    n_classes, people, filled = len(class_counts), 0.0, 1.0
-    for count in class_counts:
+    weight, people, filled = 0.0, 0.0, 1.0
+    for c, count in enumerate(class_counts):
+        weight += prior.classes[c]
         people += count
         filled += count > 0
     # Small steps suit sparse classes; large ones, classes so even that only the prior limits it.
@@ -145,10 +146,12 @@ def _draw_concentration(
     proposal = concentration * np.exp(scale * rng.standard_normal())
     log_ratio = 0.0
     for value, sign in ((proposal, 1.0), (concentration, -1.0)):
-        density = math.lgamma(n_classes * value) - math.lgamma(n_classes * value + people)
-        density -= (filled - 1) * math.lgamma(value)
-        for count in class_counts:
+        density = math.lgamma(weight * value) - math.lgamma(weight * value + people)
+        single = math.lgamma(value)
+        for c, count in enumerate(class_counts):
             if count > 0:
-                density += math.lgamma(value + count)
+                shape = value * prior.classes[c]
+                density += math.lgamma(shape + count)
+                density -= single if shape == value else math.lgamma(shape)
         log_ratio += sign * (density - 0.5 * ((np.log(value) - prior.mu) / prior.sigma) ** 2)
     return proposal if -rng.standard_exponential() < log_ratio else concentration

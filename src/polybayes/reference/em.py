@@ -41,7 +41,7 @@ class EM:
             for i in range(pieces)
         ]
         # Classes that no item tells apart have one probability between them.
-        self.rows = np.ascontiguousarray(spec.rows[:, spec.equivalent[0]])
+        self.rows = spec.set_rows
         self.lanes = lanes_for(self.rows.shape[1])
         self.trace = _TRACE * spec.is_cell
         self.constrain = constrained_m_step(spec)
