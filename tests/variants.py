@@ -13,6 +13,8 @@ Q_MATRIX = pd.DataFrame(
     index=[f"i{j}" for j in range(8)],
     columns=["add", "multiply"],
 )
+# Under DINA, "multiply" counts only beside "add", so two profiles answer alike.
+TIED_Q_MATRIX = Q_MATRIX.assign(add=1)
 CATEGORIES = {item: range(3 if j in (0, 1, 6) else 2) for j, item in enumerate(Q_MATRIX.index)}
 STATES = pd.DataFrame(
     [[0, 0, 0, 0, 0], [1, 1, 0, 0, 1], [2, 1, 2, 1, 0], [1, 2, 1, 2, 1], [2, 2, 2, 2, 2]],
@@ -20,7 +22,7 @@ STATES = pd.DataFrame(
 )
 FORMS = ["saturated", "dina", "dino", "acdm", "llm", "rrum"]
 VARIANTS = [f"{name}{end}" for name in ["polim", *FORMS] for end in ["", "-monotone"]]
-VARIANTS += ["saturated-hierarchy", "acdm-monotone-hierarchy"]
+VARIANTS += ["saturated-hierarchy", "acdm-monotone-hierarchy", "dina-tied"]
 
 
 def model_of(variant, **arguments):
@@ -29,7 +31,8 @@ def model_of(variant, **arguments):
     if name == "polim":
         return pb.PoLIM(STATES, **arguments)
     hierarchy = [("multiply", "add")] if "hierarchy" in options else None
-    return pb.GPDM(Q_MATRIX, name, hierarchy=hierarchy, categories=CATEGORIES, **arguments)
+    q_matrix = TIED_Q_MATRIX if "tied" in options else Q_MATRIX
+    return pb.GPDM(q_matrix, name, hierarchy=hierarchy, categories=CATEGORIES, **arguments)
 
 
 def clear_tables(spec, strength=2.0):

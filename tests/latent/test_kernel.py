@@ -95,7 +95,10 @@ def test_drawn_counts_have_the_expected_mean(n_items, n_classes):
     blocks, rng = build_blocks(ranks, 4), np.random.default_rng(0)
     for people in (frequencies, np.minimum(frequencies, 2)):
         _, posterior, counts = by_hand(ranks, model, people)
-        draws = [draw_counts(blocks, model, people, rng) for _ in range(1000)]
+        draws = [
+            draw_counts(blocks, model, people, np.empty((0, 2), np.uint32), rng)
+            for _ in range(1000)
+        ]
         classes = np.array([draw[0] for draw in draws])
         assert (classes.sum(axis=1) == people.sum()).all()
         variance = people @ (posterior * (1 - posterior))

@@ -44,7 +44,7 @@ def calibration_p_value(spec, replications, sweeps, fitted=None):
 
 
 @pytest.mark.parametrize(
-    "variant", ["polim", "polim-monotone", "saturated", "saturated-monotone", "acdm"]
+    "variant", ["polim", "polim-monotone", "saturated", "saturated-monotone", "acdm", "dina-tied"]
 )
 def test_quick_calibration(variant):
     assert calibration_p_value(model_of(variant).spec, 120, 15) > 0.005

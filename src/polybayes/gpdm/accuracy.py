@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Bools, Floats
-from polybayes.gpdm.profiles import neighbours
+from polybayes.latent.neighbours import neighbours
 
 if TYPE_CHECKING:
     from polybayes.gpdm.model import GPDM

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
-from polybayes.gpdm.profiles import learning_order, neighbours
+from polybayes.gpdm.profiles import learning_order
+from polybayes.latent.neighbours import neighbours
 from polybayes.latent.specification import Item
 
 if TYPE_CHECKING:

@@ -67,16 +67,3 @@ def profile_labels(mastery: Ints, names: Sequence[str]) -> list[str]:
         " + ".join([name for name, has in zip(names, row, strict=True) if has]) or "none"
         for row in mastery.tolist()
     ]
-
-
-def neighbours(mastery: Ints) -> list[tuple[Ints, Ints]]:
-    """For each attribute, the pairs of rows (without, with) that differ in it alone."""
-    codes = mastery @ (1 << np.arange(mastery.shape[1]))
-    position = np.full(1 << mastery.shape[1], -1)
-    position[codes] = np.arange(len(codes))
-    pairs: list[tuple[Ints, Ints]] = []
-    for k, has in enumerate(mastery.T):
-        without = position[codes ^ (1 << k)]
-        higher = np.flatnonzero((has == 1) & (without >= 0))
-        pairs.append((without[higher], higher))
-    return pairs

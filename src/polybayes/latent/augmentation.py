@@ -19,9 +19,12 @@ from polybayes.latent.tiles import (
 
 @kernel
 def draw_counts(
-    blocks: Blocks, model: Parameters, frequencies: Floats, rng: np.random.Generator
+    blocks: Blocks, model: Parameters, frequencies: Floats, seats: Ints, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """The counts by class, and by row and category, under one draw of the classes."""
+    """The counts by class, and by row and category, under one draw of the classes.
+
+    Unless ``seats`` is empty, it receives each respondent's pattern and class, in any order.
+    """
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
     table, node_counts = new_table(len(blocks.parent), lanes), new_table(len(blocks.parent), lanes)
     n_classes, width = len(model.class_probs), table.shape[1]
@@ -31,7 +34,7 @@ def draw_counts(
         mass_left, shift, shifted = np.empty(0), np.empty(0), False
     people_left = frequencies.copy()
     class_counts, item_counts = np.zeros(n_classes), np.zeros(model.item_probs.shape)
-    scratch = new_table(1, lanes)
+    scratch, seated = new_table(1, lanes), 0
     # Placing the lone respondents after the loop keeps it free of waits on memory.
     lone, lone_class = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
     for start in range(0, n_classes, width):
@@ -58,12 +61,15 @@ def draw_counts(
                     placed = _binomial(people, scratch[0, c], mass, rng) if c < size - 1 else people
                     people, mass = people - placed, mass - scratch[0, c]
                     _place(placed, c, nodes, n, length[n], node_counts)
+                    seated = _seat(placed, n, start + c, seats, seated)
             else:
                 for _ in range(int(people)):
                     c = min(choose(tile, rng.random()), size - 1)
                     _place(1.0, c, nodes, n, length[n], node_counts)
+                    seated = _seat(1.0, n, start + c, seats, seated)
         for i in range(n_lone):
             _place(1.0, lone_class[i], nodes, lone[i], length[lone[i]], node_counts)
+            seated = _seat(1.0, lone[i], start + lone_class[i], seats, seated)
         for c in range(size):
             class_counts[start + c] = node_counts[0, c]
         add_item_counts(blocks, model, start, node_counts, item_counts)
@@ -75,6 +81,13 @@ def _place(people: float, c: int, nodes: Ints, n: int, length: int, node_counts:
     node_counts[0, np.uintp(c)] += people
     for block in range(length):
         node_counts[nodes[n, block], np.uintp(c)] += people
+
+
+@inlined
+def _seat(people: float, n: int, c: int, seats: Ints, seated: int) -> int:
+    for seat in range(seated, min(seated + int(people), len(seats))):
+        seats[seat, 0], seats[seat, 1] = n, c
+    return seated + int(people)
 
 
 @inlined

@@ -7,6 +7,8 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Patterns
 from polybayes.latent.lanes import lanes_for
+from polybayes.latent.neighbours import neighbouring_sets
+from polybayes.latent.resplit import resplit
 from polybayes.latent.restrictions import FLOOR, PEAKED, Restrictions, fill_table
 from polybayes.latent.specification import Specification
 from polybayes.latent.sweep import Dirichlets, restricted_sweep, sweep, update_shares
@@ -28,44 +30,65 @@ class Sweeper:
 
     Classes that no item tells apart are swept as one, with the sum of their concentrations. The
     data say nothing of how such a set's probability divides, so that is drawn from the prior.
+
+    Times are nominal: counted and not clocked, so that a seed fixes the run.
     """
 
     def __init__(self, spec: Specification, patterns: Patterns) -> None:
-        self.spec = spec
-        self.blocks = spec.blocks(patterns.ranks)
-        self.frequencies = patterns.counts.astype(float)
+        self.spec, self.ranks = spec, np.ascontiguousarray(patterns.ranks)
+        self.blocks = spec.blocks(self.ranks)
+        self.frequencies, self.n_people = patterns.counts.astype(float), int(patterns.counts.sum())
         mu, sigma = spec.prior.concentration if spec.prior.classes is None else (0, 0)
         rows = spec.row_prior * spec.is_free[:, None]
         by_set = np.bincount(spec.equivalent[1], spec.class_prior)
         self.prior = Dirichlets(by_set, float(mu), float(sigma), rows)
+        self.pairs = neighbouring_sets(spec)
+        # Re-splitting gets at most a third of the time, and none in runs of few sweeps per draw.
+        plain, extra = self._sweep_seconds(), self._resplit_seconds()
+        self.period = int(np.ceil(2 * extra / plain))
+        self.seconds = plain + extra / max(self.period, 1)
 
     def advance(self, state: State, n_sweeps: int, rng: np.random.Generator) -> None:
-        """Update the state in place."""
+        """Update the state in place, re-splitting similar classes after each `period` of sweeps."""
         spec, member_of = self.spec, self.spec.equivalent[1]
         set_probs = np.bincount(member_of, state.class_probs)
         model = Parameters(spec.set_rows, set_probs, state.table, lanes_for(len(set_probs)))
-        args = self.blocks, self.frequencies, model, state.concentration, self.prior, n_sweeps, rng
-        if spec.parts:
-            restricted = spec.restrictions, state.shares, spec.share_prior
-            state.concentration = restricted_sweep(*args, *restricted)
-        else:
-            state.concentration = sweep(*args)[0]
+        periods, rest = divmod(n_sweeps, self.period) if self.period else (0, n_sweeps)
+        seats = np.empty((self.n_people if periods else 0, 2), np.uint32)
+        for _ in range(periods):
+            self._sweep(state, model, self.period, seats, rng)
+            shapes = state.concentration * self.prior.classes
+            resplit(self.pairs, self.ranks, seats, model, shapes, rng)
+        if rest:
+            self._sweep(state, model, rest, seats[:0], rng)
         state.class_probs = set_probs
         if len(set_probs) < len(member_of):
             within = _dirichlet_by_set(state.concentration * spec.class_prior, member_of, rng)
             state.class_probs = np.maximum(set_probs[member_of] * within, FLOOR)
 
-    @property
-    def seconds(self) -> float:
-        """A sweep's nominal time. It is counted and not clocked, so that a seed fixes the run."""
-        nodes = (
-            self.blocks.length.sum() + 4 * len(self.blocks.parent) + self.spec.rows.shape[0] * 16
-        )
-        n_classes = len(self.prior.classes)
-        placed = np.minimum(self.frequencies, 4 * n_classes).sum()
-        slices = sum(p.n_shares * (p.n_rows * p.n_categories + 6) for p in self.spec.parts)
-        cells = self.spec.is_cell.sum() + 2 * n_classes
-        return 1e-9 * float(0.09 * nodes * n_classes + 10 * placed + 20 * cells + 50 * slices + 2e3)
+    def _sweep(
+        self, state: State, model: Parameters, n: int, seats: Ints, rng: np.random.Generator
+    ) -> None:
+        args = self.blocks, self.frequencies, model, state.concentration, self.prior, n, seats, rng
+        if self.spec.parts:
+            restricted = self.spec.restrictions, state.shares, self.spec.share_prior
+            state.concentration = restricted_sweep(*args, *restricted)
+        else:
+            state.concentration = sweep(*args)[0]
+
+    def _sweep_seconds(self) -> float:
+        spec, n_sets = self.spec, len(self.prior.classes)
+        nodes = self.blocks.length.sum() + 4 * len(self.blocks.parent) + 16 * len(spec.items)
+        placed = np.minimum(self.frequencies, 4 * n_sets).sum()
+        slices = sum(p.n_shares * (p.n_rows * p.n_categories + 6) for p in spec.parts)
+        cells = spec.is_cell.sum() + 2 * n_sets
+        return 1e-9 * float(0.09 * nodes * n_sets + 10 * placed + 20 * cells + 50 * slices + 2e3)
+
+    def _resplit_seconds(self) -> float:
+        if not len(self.pairs):
+            return 0.0
+        visits = self.n_people * 2 * len(self.pairs) / len(self.prior.classes)
+        return 1e-9 * (visits * (15 + len(self.spec.items) / 2) + 2 * len(self.pairs) + 2e4)
 
 
 def state_near(

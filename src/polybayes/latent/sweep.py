@@ -30,15 +30,18 @@ def sweep(
     concentration: float,
     prior: Dirichlets,
     n_sweeps: int,
+    seats: Ints,
     rng: np.random.Generator,
 ) -> tuple[float, Floats]:
     """Update the class probabilities and unrestricted rows in place, ``n_sweeps`` times.
 
-    Returns the new concentration, and the last counts by row and category.
+    Returns the new concentration, and the last counts by row and category. The last sweep fills
+    ``seats``, as in `draw_counts`.
     """
     item_counts: Floats = np.zeros(model.item_probs.shape)
-    for _ in range(n_sweeps):
-        class_counts, item_counts = draw_counts(blocks, model, frequencies, rng)
+    for left in range(n_sweeps, 0, -1):
+        kept = seats if left == 1 else seats[:0]
+        class_counts, item_counts = draw_counts(blocks, model, frequencies, kept, rng)
         if prior.sigma > 0:
             concentration = _draw_concentration(concentration, class_counts, prior, rng)
         _dirichlet(prior.classes, concentration, class_counts, model.class_probs, rng)
@@ -56,14 +59,18 @@ def restricted_sweep(
     concentration: float,
     prior: Dirichlets,
     n_sweeps: int,
+    seats: Ints,
     rng: np.random.Generator,
     restrictions: Restrictions,
     shares: Floats,
     share_prior: Floats,
 ) -> float:
     """`sweep` for a model with restricted rows. Only such a model pays for compiling it."""
-    for _ in range(n_sweeps):
-        concentration, counts = sweep(blocks, frequencies, model, concentration, prior, 1, rng)
+    for left in range(n_sweeps, 0, -1):
+        kept = seats if left == 1 else seats[:0]
+        concentration, counts = sweep(
+            blocks, frequencies, model, concentration, prior, 1, kept, rng
+        )
         update_shares(restrictions, shares, share_prior, counts, model.item_probs, rng)
     return concentration
 
