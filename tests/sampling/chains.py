@@ -7,9 +7,11 @@ from polybayes.latent.orientation import orient
 from polybayes.sampling.run import Run, dispersed_starts
 
 
-def gibbs_draws(spec, responses, rng, draws, sweeps, chains=1):
+def gibbs_draws(spec, responses, rng, draws, sweeps, chains=1, period=None):
     """Class probabilities, item probabilities and concentrations, by draw."""
     sweeper, kept = Sweeper(spec, responses.patterns), []
+    if period and len(sweeper.pairs):
+        sweeper.period = period
     run = Run(chains, None, None, None, 1.0, 1, False)
     for state in dispersed_starts(spec, responses, run, rng):
         sweeper.advance(state, max(10 * sweeps, 200), rng)

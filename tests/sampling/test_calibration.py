@@ -24,7 +24,7 @@ def calibration_p_value(spec, replications, sweeps, fitted=None):
         orient(spec, truth.class_probs[None], truth.table[None])
         cells = truth.table[spec.is_cell]
         responses = simulate(spec, 40, truth.class_probs, cells, rng)
-        drawn = gibbs_draws(fitted or spec, responses, rng, draws, sweeps)
+        drawn = gibbs_draws(fitted or spec, responses, rng, draws, sweeps, period=5)
         blocks = spec.blocks(responses.ranks)
         values = np.array(
             [

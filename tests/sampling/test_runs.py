@@ -46,7 +46,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
 
 def test_a_run_grows_until_it_has_converged():
     weak = simulate(MODEL, 400, strength=1.1)
-    with pytest.warns(pb.FitWarning, match=r"Not converged.*at fault.*'i\d'.*run longer"):
+    with pytest.warns(pb.FitWarning, match=r"Not converged.*at fault.*'i\d'[^;]*; run longer"):
         assert not MODEL.sample(weak, sweeps=1, draws=500, seed=0).converged
     grown = MODEL.sample(weak, sweeps=1, seed=0)
     assert grown.converged

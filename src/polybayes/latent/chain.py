@@ -43,9 +43,9 @@ class Sweeper:
         by_set = np.bincount(spec.equivalent[1], spec.class_prior)
         self.prior = Dirichlets(by_set, float(mu), float(sigma), rows)
         self.pairs = neighbouring_sets(spec)
-        # Re-splitting gets at most a third of the time, and none in runs of few sweeps per draw.
+        # Re-splitting pays where people per class are few. It gets at most a third of the time.
         plain, extra = self._sweep_seconds(), self._resplit_seconds()
-        self.period = int(np.ceil(2 * extra / plain))
+        self.period = int(np.ceil(max(2, self.n_people / len(by_set) / 2) * extra / plain))
         self.seconds = plain + extra / max(self.period, 1)
 
     def advance(self, state: State, n_sweeps: int, rng: np.random.Generator) -> None:

@@ -94,14 +94,15 @@ class Convergence:
         figures = f"largest R-hat {r_hat:.3f}, smallest bulk ESS {ess:,.0f}"
         if self.converged:
             return f"Converged ({run}): {figures}."
-        faults = []
+        faults: list[str] = []
         for variable, kind in (
             ("prevalence", "attribute"),
             ("item_probs", "item"),
             ("class_probs", "class"),
         ):
             bad = self.table[~self.table["converged"] & (self.table["variable"] == variable)]
-            if len(subjects := bad["subject"].unique()):
+            # Classes have long names, and add little once items or attributes are named.
+            if len(subjects := bad["subject"].unique()) and not (faults and kind == "class"):
                 plural = ("es" if kind == "class" else "s") * (len(subjects) > 1)
                 faults.append(f"{kind}{plural} {listing(subjects, 4)}")
         at_fault = f", at fault {'; '.join(faults)}" if faults else ""
