@@ -141,3 +141,11 @@ def test_an_item_may_have_the_name_of_a_name_column(item):
     states = pd.DataFrame({item: [0, 2, 1], "b": [0, 1, 2]})
     assert list(pb.read_structure(states)) == [item, "b"]
     assert list(pb.read_structure(states.assign(**{item: [1, 2, 3]}))) == ["b"]
+
+
+@pytest.mark.parametrize("names", [["low", "high"], [1, 2]])
+def test_named_states_keep_a_first_item_with_text_levels(names):
+    table = pd.DataFrame({"state": names, "sleep": ["never", "often"], "pain": [0, 2]})
+    for source in (table, table.set_index("state")):
+        states = pb.read_structure(source)
+        assert (states.index.tolist(), states.columns.tolist()) == (names, ["sleep", "pain"])

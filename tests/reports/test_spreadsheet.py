@@ -4,7 +4,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polybayes.reports.spreadsheet import guard, unguard, write_csv
+import polybayes as pb
+from polybayes.inputs.formulas import guard, unguard
+from polybayes.reports.spreadsheet import write_csv
 
 
 def test_formulas_are_guarded_and_numbers_stay_numbers(tmp_path):
@@ -22,6 +24,12 @@ def test_formulas_are_guarded_and_numbers_stay_numbers(tmp_path):
 def test_an_index_may_share_its_name_with_a_column(tmp_path):
     write_csv(pd.DataFrame({"id": [0.5]}, pd.Index(["a"], name="id")), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text("utf-8-sig").split() == ["id,id", "a,0.5"]
+
+
+def test_a_written_structure_is_read_back_as_it_was(tmp_path):
+    states = pd.DataFrame({"=a": ["-", "+"], "@b": [-1, 1]}, pd.Index(["-", "=top"], name="state"))
+    write_csv(states, tmp_path / "states.csv")
+    assert pb.read_structure(tmp_path / "states.csv").to_dict() == states.to_dict()
 
 
 @settings(derandomize=True, max_examples=300)

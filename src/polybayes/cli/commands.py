@@ -24,7 +24,7 @@ from polybayes.inputs.layout import arrange
 from polybayes.inputs.names import find, repeated, tidy
 from polybayes.inputs.tables import read_table
 from polybayes.reports.html import build_page, write_page
-from polybayes.reports.spreadsheet import unguard, write_csv
+from polybayes.reports.spreadsheet import write_csv
 from polybayes.seeds import fixed_seed
 
 SCORES = "scores.csv"
@@ -73,11 +73,7 @@ def polim(args: Namespace, console: Console) -> bool:
     with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
         extraction = None
         if args.states:
-            # A states.csv of ours has its formula-like names and levels guarded.
             states = pb.read_structure(args.states, encoding=args.encoding)
-            states = states.map(unguard).rename(columns=unguard)
-            if states.index.dtype.kind == "O":
-                states = states.rename(index=unguard)
             model = pb.PoLIM(states, monotone=args.monotone)
             responses = read(args, console, model.items)
         else:

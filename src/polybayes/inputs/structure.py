@@ -12,11 +12,13 @@ from polybayes.errors import InputError, listing
 from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, load_answers, model_table, warn
 from polybayes.inputs.codes import Categories, Code, Column, code_key, numbers, span
 from polybayes.inputs.columns import is_row_names
+from polybayes.inputs.formulas import unguard
 from polybayes.inputs.layout import as_ids, is_array
 from polybayes.inputs.names import default_names, key, require_distinct
 from polybayes.inputs.responses import Responses, require_variation
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.screening import response_scales
+from polybayes.inputs.tables import is_file
 from polybayes.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ITEMS, require_within
 
 _STATE_COLUMN = re.compile(r"(knowledge.)?(state|class)s?.?(name|label|id|no)?|name|label|id")
@@ -43,6 +45,8 @@ def read_structure(
     """
     frame = model_table(source, "structure", sheet=sheet, encoding=encoding)
     require_within(len(frame), MAX_CLASSES, "states", "The structure")
+    if is_file(source):  # a states.csv of ours has its formula-like names and levels guarded
+        frame = frame.map(unguard).rename(columns=unguard)
     while frame.shape[1] > 1 and (at := _name_column(frame)) is not None:
         names = as_ids(frame.iloc[:, at], frame.columns[at])
         frame = frame.iloc[:, np.arange(frame.shape[1]) != at].set_axis(names)
@@ -113,6 +117,8 @@ def _name_column(frame: pd.DataFrame) -> int | None:
         holds_levels &= not column.is_monotonic_increasing
         if 2 * column.nunique() > len(frame) + 1 and not holds_levels:
             return j
+    if frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index):
+        return None  # the states have names, so a column of text holds levels
     return 0 if _is_text(first) and first.is_unique and not _is_text(frame.iloc[:, 1]) else None
 
 

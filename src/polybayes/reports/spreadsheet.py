@@ -1,26 +1,11 @@
 """Tables as CSV files that a spreadsheet opens properly, and in which it runs nothing."""
 
-import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from polybayes.files import atomic
-
-# A negative number is no formula. Text that already looks guarded is guarded again, so that
-# taking one apostrophe off always gives the original.
-_FORMULA = re.compile(r"(?!-\d+(?:\.\d+)?\Z)['\s]*[=+\-@]|'*[\t\r]")
-
-
-def guard(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def unguard(cell: Any) -> Any:
-    """The inverse of `guard`."""
-    return cell[1:] if isinstance(cell, str) and guard(cell[1:]) == cell else cell
+from polybayes.inputs.formulas import guard
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
