@@ -31,5 +31,6 @@ from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate
 from .results.posterior import Posterior as Posterior
 from .storage import load as load
+from .study import Study as Study
 
 __version__: str

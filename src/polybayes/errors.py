@@ -1,7 +1,7 @@
 """The errors and warnings that users are meant to read."""
 
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -27,15 +27,22 @@ def require_choice(argument: str, value: object, choices: Iterable[str]) -> None
         raise InputError(f"{argument} must be one of {listing(choices, 99)}, not {value!r}.")
 
 
+def whole_number(name: str, value: object, least: int) -> int:
+    """Refuse anything but a whole number from ``least`` upwards."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
 def require_count(least: int = 1, /, **arguments: object) -> None:
     """Refuse arguments that are given but are not whole numbers of at least ``least``."""
     for name, value in arguments.items():
-        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        if value is not None:
+            whole_number(name, value, least)
 
 
 def require_probability(**arguments: float) -> None:
     """Refuse arguments that are not strictly between 0 and 1."""
     for name, value in arguments.items():
-        if not 0 < value < 1:
+        if not (isinstance(value, Real) and 0 < value < 1):
             raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")

@@ -13,6 +13,10 @@ ROUGH = {"chains": 2, "draws": 100, "precision": 0.5}
 TEN_ITEMS = {"n_categories": 5, "slope": 1.5, "n_items": 9, "n_respondents": 1000}
 
 
+def study_table(**design):
+    return pb.monotonicity_study(**design).table.reset_index()
+
+
 def bayes(table):
     return table[table.level != "H"]
 
@@ -33,9 +37,9 @@ def test_focal_items_at_the_extremes(kind, expected):
 
 def test_merging_spares_skewed_items_and_keeps_power():
     design = TEN_ITEMS | {"method": "exact", "replications": 20, "seed": 1, "n_jobs": 1}
-    papers = pb.monotonicity_study(focal="monotone", shift=1.5, min_group=0, **design)
-    merged = pb.monotonicity_study(focal="monotone", shift=[1.5, -1.5], **design)
-    switched = pb.monotonicity_study(focal="switched", **design)
+    papers = study_table(focal="monotone", shift=1.5, min_group=0, **design)
+    merged = study_table(focal="monotone", shift=[1.5, -1.5], **design)
+    switched = study_table(focal="switched", **design)
     adjacent = "level == 'category' and form == 'adjacent'"
     assert papers.query(adjacent).violated.item() >= 0.9
     assert bayes(merged).violated.max() <= 0.05
@@ -44,13 +48,13 @@ def test_merging_spares_skewed_items_and_keeps_power():
 
 def test_rare_outcomes_on_a_long_test_are_not_flagged():
     design = TEN_ITEMS | {"n_items": 59, "shift": 2.5, "replications": 20, "n_jobs": 1}
-    table = pb.monotonicity_study(focal="monotone", method="exact", seed=1, **design)
+    table = study_table(focal="monotone", method="exact", seed=1, **design)
     assert bayes(table).violated.max() <= 0.05
 
 
 def test_a_seed_fixes_the_study_on_any_number_of_workers():
     design = {"n_categories": 3, "slope": 0.75, "n_items": 3, "n_respondents": 100, **ROUGH}
-    one, two = (pb.monotonicity_study(replications=4, seed=1, n_jobs=n, **design) for n in (1, 2))
+    one, two = (study_table(replications=4, seed=1, n_jobs=n, **design) for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
     assert len(one) == 3 * 7
     assert set(one.replications) == {4}
@@ -69,7 +73,7 @@ def run(tmp_path_factory):
     """Run a study, and leave its table in pytest's temporary folder (see --basetemp)."""
 
     def study(name, **design):
-        table = pb.monotonicity_study(n_jobs=1, **design)
+        table = study_table(n_jobs=1, **design)
         table.to_csv(tmp_path_factory.getbasetemp() / f"{name}.csv", index=False)
         return table
 

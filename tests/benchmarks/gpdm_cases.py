@@ -122,12 +122,19 @@ for name, form, monotone, loglik, seconds in PEERS:
     CASES[f"Default fit: {label}"] = fit(source, loglik), seconds / 2
 for size, seconds in [((100_000, 30, 5), 7.9), ((5000, 40, 10), 8.4)]:
     label = "{:,} respondents, {} items, {} attributes".format(*size)
-    CASES[f"One EM start: {label}"] = fit(binary(*size), starts=1), seconds / 10
     CASES[f"Default fit: {label}"] = fit(binary(*size)), seconds / 2
 for form in ("dina", "acdm"):
     CASES[f"Default fit: math_exam, {form}"] = fit(real("math_exam", form)), None
 for form in ("acdm", "llm", "rrum"):
     CASES[f"Converged posterior: ecpe, {form}"] = sample(real("ecpe", form)), 60.0
+for name, form, monotone in [
+    ("fraction", "dina", False),
+    ("fraction", "rrum", True),
+    ("fraction", "acdm", False),
+    ("math_exam", "dina", True),
+]:
+    label = f"{name}, {form}{', monotone' * monotone}"
+    CASES[f"Converged posterior: {label}"] = sample(real(name, form, monotone=monotone)), None
 for label, source in {"pisa2000": real("pisa2000"), "100,000 rows": binary(100_000, 30, 5)}.items():
     for feature, task in {
         "Item tables with errors": tables,

@@ -31,7 +31,7 @@ def test_the_simulated_design():
     ],
 )
 def test_dichotomising_about_halves_the_profile_accuracy(design):
-    table = pb.gpdm_study(**design, seed=1, n_jobs=1)
+    table = pb.gpdm_study(**design, seed=1, n_jobs=1).table
     print(table.round(3).to_string())
     gpdm, gdina = (table.xs(model, level="model") for model in ("GPDM", "G-DINA"))
     assert (gpdm["profile_accuracy"] / gdina["profile_accuracy"]).between(1.6, 3).all()
@@ -40,9 +40,10 @@ def test_dichotomising_about_halves_the_profile_accuracy(design):
     assert (gpdm[["rmse_none", "rmse_all"]] < 0.05).all(axis=None)
 
 
-def test_a_seed_repeats_the_study():
-    design = {"n_items": 10, "n_respondents": 100, "replications": 2, "seed": 1, "n_jobs": 1}
-    pd.testing.assert_frame_equal(pb.gpdm_study(**design), pb.gpdm_study(**design))
+def test_its_recorded_seed_repeats_a_study():
+    design = {"n_items": 10, "n_respondents": 100, "replications": 2, "n_jobs": 1}
+    first = pb.gpdm_study(**design, seed=np.random.default_rng(1))
+    pd.testing.assert_frame_equal(first.table, pb.gpdm_study(**design, seed=first.seed).table)
 
 
 @pytest.mark.parametrize(

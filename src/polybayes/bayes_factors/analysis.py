@@ -16,11 +16,12 @@ from polybayes.bayes_factors.hypotheses import Hypothesis
 from polybayes.bayes_factors.manifest import ManifestTable, given_table
 from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.bayes_factors.scales import manifest_tables
-from polybayes.bayes_factors.settings import Settings, recordable
+from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import FitWarning, InputError
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names
 from polybayes.parallel import n_threads, replicate
+from polybayes.seeds import fixed_seed
 
 MOST_SAMPLED_GROUPS = 100
 
@@ -98,7 +99,7 @@ def monotonicity(
     MonotonicityTest
     """
     settings = Settings(
-        method, min_group, threshold, precision, chains, draws, max_iterations, recordable(seed)
+        method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
     tables = manifest_tables(responses, items, categories, scales, score_items, score)
     source = "rest score" if score is None else "supplied score"
@@ -131,7 +132,7 @@ def monotonicity_from_counts(
         The item's name in the result. The other arguments are those of `monotonicity`.
     """
     settings = Settings(
-        method, min_group, threshold, precision, chains, draws, max_iterations, recordable(seed)
+        method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
     return _test([given_table(table, str(item))], "given table", settings, n_jobs, progress)
 

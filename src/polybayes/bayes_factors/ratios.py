@@ -7,12 +7,13 @@ from scipy.special import betaincinv
 from polybayes.bayes_factors.groups import step_groups, tested_ranks
 from polybayes.bayes_factors.hypotheses import FORMS, step_counts
 from polybayes.bayes_factors.manifest import ManifestTable
-from polybayes.bayes_factors.settings import tail_mass
+from polybayes.errors import require_probability
 
 
 def posterior_ratios(table: ManifestTable, min_group: int, prob: float) -> pd.DataFrame:
     """One row for each form, step and merged group; ``score`` is the mean of its ``n`` people."""
-    tail = tail_mass(prob)
+    require_probability(prob=prob)
+    tail = (1 - prob) / 2
     counts = table.counts[tested_ranks(table.counts, min_group)]
     frames = []
     for form in FORMS:

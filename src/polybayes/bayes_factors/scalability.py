@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from polybayes.arrays import Floats, Ints
-from polybayes.bayes_factors.settings import tail_mass
-from polybayes.errors import FitWarning, InputError, listing
+from polybayes.errors import FitWarning, InputError, listing, require_probability
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names
 from polybayes.inputs.responses import as_responses
@@ -61,7 +60,8 @@ def scalability(
         ``upper``, and ``verdict``: whether the interval lies "above" or "below" the benchmark, or
         is "inconclusive". ``attrs["n"]`` is the number of people used.
     """
-    z = -ndtri(tail_mass(prob))
+    require_probability(prob=prob)
+    z = ndtri((1 + prob) / 2)
     responses = as_responses(responses, items=items, categories=categories)
     names = list(responses.items)
     if len(names) < 2:

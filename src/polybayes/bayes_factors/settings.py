@@ -2,12 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
-import numpy as np
-
-from polybayes.arrays import Seed
-from polybayes.errors import InputError, require_choice
+from polybayes.errors import InputError, require_choice, whole_number
 
 MOST_STORED_DRAWS = 100_000
 
@@ -54,24 +51,3 @@ class Settings:
     def most_r_hat(self) -> float:
         """1.01, unless so few draws are kept that independent ones would often exceed it."""
         return 1 + max(0.01, 2.5 / self.draws)
-
-
-def whole_number(name: str, value: object, lowest: int) -> int:
-    """Refuse anything but a whole number from ``lowest`` upwards."""
-    if not isinstance(value, Integral) or int(value) < lowest:
-        raise InputError(f"{name} must be a whole number of at least {lowest}, not {value!r}.")
-    return int(value)
-
-
-def recordable(seed: Seed) -> int:
-    """An integer that stands for any kind of seed, so that a run can be repeated from it."""
-    if isinstance(seed, int | np.integer):
-        return int(seed)
-    return int(np.random.default_rng(seed).integers(2**53))
-
-
-def tail_mass(prob: float) -> float:
-    """The mass beyond each end of an equal-tailed interval."""
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise InputError(f"prob must lie between 0 and 1, not {prob!r}.")
-    return (1 - prob) / 2

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import product
 from numbers import Real
 from typing import NamedTuple
 
@@ -16,12 +15,14 @@ from polybayes.bayes_factors.groups import cases
 from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.manifest import rest_score_tables
 from polybayes.bayes_factors.scalability import scalability
-from polybayes.bayes_factors.settings import Settings, recordable, whole_number
+from polybayes.bayes_factors.settings import Settings
 from polybayes.bayes_factors.simulation import FOCAL_ITEMS, focal_item, other_items
-from polybayes.errors import InputError, require_choice
-from polybayes.inputs.names import as_list, default_names
+from polybayes.errors import InputError, require_choice, whole_number
+from polybayes.inputs.names import default_names
 from polybayes.inputs.responses import Responses
 from polybayes.parallel import replicate
+from polybayes.seeds import fixed_seed
+from polybayes.study import Study, crossed
 
 
 class Condition(NamedTuple):
@@ -77,7 +78,7 @@ def monotonicity_study(
     seed: Seed = None,
     n_jobs: int = -1,
     progress: bool | None = None,
-) -> pd.DataFrame:
+) -> Study:
     """Run the simulation study of Tijmstra and Bolsinova (2019, section 5).
 
     Every design factor takes one value or several, and all combinations are run, each on data of
@@ -108,18 +109,16 @@ def monotonicity_study(
 
     Returns
     -------
-    pandas.DataFrame
-        A row for each combination and measure. ``level`` is "item", "category" (the steps
-        combined by the paper's rule) or "H" (the focal item's 95% interval against 0.3).
+    Study
+        Its table is by the factors, ``level`` and ``form``. ``level`` is "item", "category" (the
+        steps combined by the paper's rule) or "H" (the focal item's 95% interval against 0.3).
         ``violated`` and ``supported`` are shares of the ``replications`` that finished.
     """
     settings = Settings(
-        method, min_group, threshold, precision, chains, draws, max_iterations, recordable(seed)
+        method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
     factors = [focal, n_categories, slope, n_items, n_respondents, shift]
-    conditions = [Condition(*cell) for cell in product(*map(as_list, factors))]
-    if not conditions:
-        raise InputError("Every design factor needs at least one value.")
+    conditions = [Condition(*cell) for cell in crossed(*factors)]
     for condition in conditions:
         _check(condition)
     repeats = whole_number("replications", replications, 1)
@@ -136,7 +135,7 @@ def monotonicity_study(
         violated=runs.verdict == findings.VIOLATED, supported=runs.verdict == findings.SUPPORTED
     ).groupby(keys, sort=False)
     shares = groups[["violated", "supported"]].mean()
-    return shares.assign(replications=groups.size()).reset_index()
+    return Study(shares.assign(replications=groups.size()), settings.seed)
 
 
 def _check(condition: Condition) -> None:

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Seed
-from polybayes.errors import InputError, require_count
+from polybayes.errors import require_count
 from polybayes.gpdm.agreement import likeliest_profiles
 from polybayes.gpdm.groups import item_groups
 from polybayes.gpdm.model import GPDM
 from polybayes.gpdm.results import GPDMEstimate
 from polybayes.gpdm.simulation import check_design, simulate_gpdm
-from polybayes.inputs.names import as_list
 from polybayes.inputs.responses import Responses
 from polybayes.parallel import replicate
 from polybayes.results.estimate import Estimator
+from polybayes.seeds import fixed_seed
+from polybayes.study import Study, crossed
 
 _KEYS = ["n_items", "n_respondents", "model"]
 
@@ -31,7 +31,7 @@ def gpdm_study(
     seed: Seed = None,
     n_jobs: int = -1,
     progress: bool | None = None,
-) -> pd.DataFrame:
+) -> Study:
     """Run the simulation study of Chen and de la Torre (2018).
 
     Each data set from `simulate_gpdm` is fitted by EM twice: by the saturated GPDM, and by G-DINA
@@ -50,16 +50,14 @@ def gpdm_study(
 
     Returns
     -------
-    pandas.DataFrame
-        By ``n_items``, ``n_respondents`` and ``model``: the mean and sd over replications of the
-        share of attributes, and of whole profiles, that the likeliest profile gets right (the
-        paper's Table 2). Then the ``bias`` and ``rmse`` of the probabilities of the categories
-        above the lowest, with ``none`` of an item's attributes and with ``all`` (its Table 3).
+    Study
+        Its table is by ``n_items``, ``n_respondents`` and ``model``: the mean and sd over
+        replications of the share of attributes, and of whole profiles, that the likeliest profile
+        gets right (the paper's Table 2). Then the ``bias`` and ``rmse`` of the probabilities of the
+        categories above the lowest, with ``none`` of an item's attributes and ``all`` (Table 3).
     """
     require_count(replications=replications)
-    conditions = list(product(as_list(n_items), as_list(n_respondents)))
-    if not conditions:
-        raise InputError("Every design factor needs at least one value.")
+    conditions, seed = crossed(n_items, n_respondents), fixed_seed(seed)
     for length, n in conditions:
         check_design(n, length, correlation)
     tasks = [condition for condition in conditions for _ in range(replications)]
@@ -79,7 +77,7 @@ def gpdm_study(
         replications=("profile", "size"),
     )
     table[["rmse_none", "rmse_all"]] **= 0.5
-    return table
+    return Study(table, seed)
 
 
 def _replication(

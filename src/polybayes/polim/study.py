@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,6 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Seed
 from polybayes.errors import InputError, require_count
-from polybayes.inputs.names import as_list
 from polybayes.latent.specification import Specification
 from polybayes.parallel import replicate
 from polybayes.polim.model import PoLIM
@@ -20,6 +18,7 @@ from polybayes.polim.structures import random_structure
 from polybayes.results.estimate import Estimator
 from polybayes.results.simulation import simulate
 from polybayes.seeds import fixed_seed
+from polybayes.study import Study, crossed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +33,7 @@ ESTIMATORS = {  # whether constrained, the method and the distance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PoLIMStudy:
+class PoLIMStudy(Study):
     """What `polim_study` found.
 
     Attributes
@@ -50,9 +49,7 @@ class PoLIMStudy:
     seed : int
     """
 
-    table: pd.DataFrame
     parameters: pd.DataFrame
-    seed: int
 
     def plot(self, **condition: float) -> "Figure":
         """Recovery in the first condition that matches, as ``plot(monotone=True)`` (Figs. 1, 2)."""
@@ -62,12 +59,6 @@ class PoLIMStudy:
             if condition.items() <= dict(zip(FACTORS, values, strict=True)).items():
                 return plot_recovery(rows)
         raise InputError(f"The study has no condition with {condition}.")
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return str(self.table.to_html())
 
 
 def polim_study(
@@ -104,10 +95,7 @@ def polim_study(
     """
     require_count(2, replications=replications)
     require_count(starts=starts)
-    factors = (dict.fromkeys(as_list(values)) for values in (monotone, accuracy, n_respondents))
-    if not (conditions := list(product(*factors))):
-        raise InputError("Every factor of the study needs at least one value.")
-    seed = fixed_seed(seed)
+    conditions, seed = crossed(monotone, accuracy, n_respondents), fixed_seed(seed)
     structure, truth, data = np.random.SeedSequence(seed).spawn(3)
     states = random_structure(n_states, n_items, n_levels, seed=structure)
     model = PoLIM(states, categories=range(n_levels))
@@ -137,7 +125,7 @@ def polim_study(
             pieces.append(pd.DataFrame(design | labels | {"truth": true} | found))
     parameters = pd.concat(pieces, ignore_index=True)
     groups = parameters.groupby([*FACTORS, "estimator", "kind"], sort=False)
-    return PoLIMStudy(groups.apply(_summary), parameters, seed)
+    return PoLIMStudy(groups.apply(_summary), seed, parameters)
 
 
 def _estimates(

@@ -15,9 +15,8 @@ from matplotlib.ticker import MaxNLocator
 
 from polybayes.bayes_factors.findings import INCONCLUSIVE, SUPPORTED, VIOLATED
 from polybayes.bayes_factors.hypotheses import FORMS
-from polybayes.bayes_factors.settings import whole_number
 from polybayes.bayes_factors.tree import trace_labels
-from polybayes.errors import InputError, require_choice
+from polybayes.errors import InputError, require_choice, whole_number
 from polybayes.reports.figures import BAND, BLUE, GREY, RED, NotebookFigure, shorten
 
 if TYPE_CHECKING:

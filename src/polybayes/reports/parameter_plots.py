@@ -170,6 +170,8 @@ def plot_classes(result: Result, table: pd.DataFrame, ax: Axes | None = None) ->
         write(ax, x, -0.65, name, **upright)
     for row, name in enumerate(names):
         write(ax, edges[0] - 0.03, row, name, ha="right", transform=across)
+    key = "Dark: mastered" if spec.attributes.shape[1] else "Darker: higher level"
+    write(ax, 0.02, 0.16 / figure.get_figheight(), key, color=GREY, transform=figure.transFigure)
     return figure
 
 
