@@ -54,8 +54,8 @@ def expected_correlations(spec: Specification, class_probs: Floats, item_probs: 
     :math:`\rho + uv - \rho (u^2 + v^2) / 2` over the respondents.
     """
     n_items, width = len(spec.items), spec.is_cell.shape[1]
-    one_of, member_of = spec.equivalent
-    rows, joint = spec.rows[:, one_of].T, np.zeros((n_items * width,) * 2)
+    member_of = spec.equivalent[1]
+    rows, joint = spec.set_rows.T, np.zeros((n_items * width,) * 2)
     for classes, cells in zip(class_probs, item_probs, strict=True):
         by_class = spec.to_table(cells)[rows].reshape(len(rows), -1)
         by_class *= np.sqrt(np.bincount(member_of, classes) / len(class_probs))[:, None]
