@@ -122,6 +122,7 @@ for name, form, monotone, loglik, seconds in PEERS:
     CASES[f"Default fit: {label}"] = fit(source, loglik), seconds / 2
 for size, seconds in [((100_000, 30, 5), 7.9), ((5000, 40, 10), 8.4)]:
     label = "{:,} respondents, {} items, {} attributes".format(*size)
+    CASES[f"One EM start: {label}"] = fit(binary(*size), starts=1), seconds / 10
     CASES[f"Default fit: {label}"] = fit(binary(*size)), seconds / 2
 for form in ("dina", "acdm"):
     CASES[f"Default fit: math_exam, {form}"] = fit(real("math_exam", form)), None

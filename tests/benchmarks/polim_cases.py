@@ -78,6 +78,7 @@ CASES = {
     "extraction, defaults, N = 200": (default_search(200), None),
     "extraction, defaults, N = 1,000,000": (default_search(1_000_000), None),
     "EM, 1,000 states, N = 2,000, default starts": (design_fit(), 1),
+    "EM, 1,000 states, N = 2,000, one start": (design_fit(starts=1), 1),
     "constrained EM, 1,000 states, N = 2,000": (design_fit(monotone=True), None),
     "MD, 1,000 states, N = 2,000": (design_fit(method="md"), 0.05),
     "MD, 1,000 states, N = 100,000": (design_fit(100_000, method="md"), None),
