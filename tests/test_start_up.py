@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import polybayes
 
 HEAVY = "print(sorted({'pymc', 'arviz', 'matplotlib', 'numba', 'pandas'} & set(sys.modules)))"
@@ -25,7 +27,7 @@ def test_every_public_name_resolves():
     assert all(getattr(polybayes, name).__doc__ for name in polybayes.__all__)
 
 
-def small_package(folder):
+def small_package(folder, statement="from polybayes.inner import one"):
     """The package's compiler with two kernels, one of which calls the other."""
     package = folder / "polybayes"
     package.mkdir()
@@ -33,8 +35,9 @@ def small_package(folder):
     (package / "__init__.py").touch()
     head = "from polybayes.compiled import kernel\n"
     (package / "inner.py").write_text(f"{head}@kernel\ndef one():\n    return 1\n")
+    (package / "relay.py").write_text("from . import inner, relay\none = inner.one\n")
     (package / "outer.py").write_text(
-        f"{head}from polybayes.inner import one\n@kernel\ndef two():\n    return 2 * one()\n"
+        f"{head}{statement}\n@kernel\ndef two():\n    return 2 * one()\n"
     )
     return package
 
@@ -42,8 +45,18 @@ def small_package(folder):
 CALL = "from polybayes.outer import two\nprint(two(), sum(two.stats.cache_hits.values()))"
 
 
-def test_kernels_are_cached_but_never_stale(tmp_path):
-    inner = small_package(tmp_path) / "inner.py"
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from polybayes.inner import one",
+        "from .inner import one",
+        "from polybayes import inner\none = inner.one",
+        "import polybayes.inner as inner\none = inner.one",
+        "if True:\n    from polybayes.relay import one",
+    ],
+)
+def test_kernels_are_cached_but_never_stale(tmp_path, statement):
+    inner = small_package(tmp_path, statement) / "inner.py"
     places = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert [run(CALL, **places), run(CALL, **places)] == ["2 0", "2 1"]
     inner.write_text(inner.read_text().replace("return 1", "return 50"))

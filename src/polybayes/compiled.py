@@ -1,10 +1,11 @@
 """Numba compilation, cached on disk under a digest of the source."""
 
+import ast
 import hashlib
 import os
-import re
 from collections.abc import Callable
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,16 +17,41 @@ _PACKAGE = Path(__file__).parent
 
 @cache
 def source_digest(module: str) -> str:
-    """Hash a module of the package together with those that it imports.
+    """Hash a module of the package together with all that it imports, directly or not.
 
     Numba and PyTensor notice only a change in a kernel's own file. Without this, an upgrade
     would leave a kernel linked to the old version of whatever it calls.
     """
-    path = _PACKAGE.joinpath(*module.split(".")[1:])
-    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
-    imported = re.findall(rb"^from (polybayes\.[\w.]+) import", source, flags=re.MULTILINE)
-    digests = "".join(source_digest(name.decode()) for name in imported)
-    return hashlib.sha256(source + digests.encode()).hexdigest()[:16]
+    reached, waiting = set(), [module]
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += _imported_by(name)
+    paths = filter(None, map(_path_of, sorted(reached)))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
+def _path_of(module: str) -> Path | None:
+    package, *parts = module.split(".")
+    stem = _PACKAGE.joinpath(*parts)
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    return path if package == _PACKAGE.name and path.is_file() else None
+
+
+@cache
+def _imported_by(module: str) -> list[str]:
+    """Every name that the module's import statements may load, however they are spelt."""
+    if (path := _path_of(module)) is None:
+        return []
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    names = []
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            names += [source, *(f"{source}.{alias.name}" for alias in node.names)]
+    return [name for name in names if name.startswith(_PACKAGE.name)]
 
 
 def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
