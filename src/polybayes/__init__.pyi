@@ -1,3 +1,4 @@
+from .backend.step import ConjugateGibbs as ConjugateGibbs
 from .bayes_factors.analysis import monotonicity as monotonicity
 from .bayes_factors.analysis import monotonicity_from_counts as monotonicity_from_counts
 from .bayes_factors.result import MonotonicityTest as MonotonicityTest
@@ -17,7 +18,6 @@ from .inputs.reader import read_responses as read_responses
 from .inputs.responses import Responses as Responses
 from .inputs.structure import read_structure as read_structure
 from .latent.prior import Prior as Prior
-from .latent.step import ConjugateGibbs as ConjugateGibbs
 from .polim.extraction import Extraction as Extraction
 from .polim.extraction import extract_structure as extract_structure
 from .polim.model import PoLIM as PoLIM

@@ -10,12 +10,12 @@ import numpy as np
 from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
 from polybayes.errors import FitWarning, InputError, require_choice, require_count
+from polybayes.inference.discrepancy import DISTANCES
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import by_item
 from polybayes.inputs.responses import Responses
 from polybayes.latent.prior import Prior
 from polybayes.latent.specification import Specification
-from polybayes.reference.discrepancy import DISTANCES
 from polybayes.results.estimate import Estimate, Estimator
 from polybayes.results.posterior import Posterior
 from polybayes.results.predictive import PredictiveChecks, predictive_checks
@@ -158,7 +158,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         progress : bool, optional
             By default bars show in a terminal or notebook.
         """
-        from polybayes.sampling.run import Run, sample
+        from polybayes.inference.run import Run, sample
 
         require_choice("sampler", sampler, ("auto", "gibbs", "nuts"))
         require_count(chains=chains, draws=draws, sweeps=sweeps)
@@ -190,14 +190,14 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             Your own probabilities: a dict of one groups x categories table per item, an array of
             items x groups x categories, or a vector in the order of ``model.spec.cells``.
         """
-        from polybayes.latent.graph import build
+        from polybayes.backend.graph import build
 
         model, coded = self.bind(responses)
         return build(model.spec, coded, class_probs, item_probs)
 
     def posterior(self, idata: "xr.DataTree", responses: Any) -> P:
         """Take draws from a model made by `to_pymc` back as a posterior, oriented and checked."""
-        from polybayes.sampling.draws import adopt
+        from polybayes.inference.draws import adopt
 
         model, coded = self.bind(responses)
         return _checked(self.posterior_type(model, coded, None, adopt(model.spec, coded, idata)))

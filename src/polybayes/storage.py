@@ -18,12 +18,12 @@ from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.errors import InputError
 from polybayes.files import atomic, require_writable
 from polybayes.gpdm.model import GPDM
+from polybayes.inference.ascent import Solution
+from polybayes.inference.convergence import Convergence
 from polybayes.inputs.coding import Coding
 from polybayes.inputs.responses import Responses
 from polybayes.latent.prior import Prior
 from polybayes.polim.model import PoLIM
-from polybayes.reference.ascent import Solution
-from polybayes.results.convergence import Convergence
 from polybayes.results.estimate import Estimate, Estimator
 from polybayes.results.identifiability import PRINTED, Identifiability
 from polybayes.results.information import Information

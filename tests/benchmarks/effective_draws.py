@@ -7,8 +7,8 @@ import numpy as np
 import nutpie
 from threadpoolctl import threadpool_limits
 
+from polybayes.inference.run import Run, dispersed_starts
 from polybayes.latent.variables import Variables
-from polybayes.sampling.run import Run, dispersed_starts
 from tests.benchmarks.designs import named
 from tests.benchmarks.gradients import plain_model
 

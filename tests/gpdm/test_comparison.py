@@ -39,7 +39,7 @@ def test_nesting_with_constraints_and_other_q_vectors():
 
 
 def test_a_carried_over_start_has_the_same_likelihood(fitted):
-    from polybayes.latent.kernel import log_likelihoods
+    from polybayes.kernels.likelihood import log_likelihoods
 
     fit, general = fitted("dina", ("b", "a")), model(q_matrix=Q.iloc[::-1, ::-1])
     start = carry_over(fit.model, fit.class_probs, fit.item_probs, general)

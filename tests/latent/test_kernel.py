@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
-from polybayes.latent.augmentation import draw_counts
-from polybayes.latent.blocks import build_blocks
-from polybayes.latent.kernel import add_class_posteriors, expected_counts, log_likelihoods
-from polybayes.latent.lanes import lanes_for
-from polybayes.latent.tiles import Parameters
+from polybayes.kernels.augmentation import draw_counts
+from polybayes.kernels.blocks import build_blocks
+from polybayes.kernels.lanes import lanes_for
+from polybayes.kernels.likelihood import add_class_posteriors, expected_counts, log_likelihoods
+from polybayes.kernels.tiles import Parameters
 
 
 def random_problem(seed, n_patterns, n_items, n_classes, missing=0.2, most_categories=4):

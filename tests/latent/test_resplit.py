@@ -8,10 +8,10 @@ import pytest
 from scipy.special import gammaln, softmax
 
 import polybayes as pb
-from polybayes.latent.augmentation import draw_counts
-from polybayes.latent.chain import Sweeper, prior_state
+from polybayes.inference.chain import Sweeper, prior_state
+from polybayes.kernels.augmentation import draw_counts
+from polybayes.kernels.resplit import resplit
 from polybayes.latent.neighbours import neighbouring_sets
-from polybayes.latent.resplit import resplit
 from tests.variants import TIED_Q_MATRIX, log_joint, model_of, simulate
 
 

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import logit
 
 import polybayes as pb
-from polybayes.latent.chain import allowed_shares, prior_state
-from polybayes.latent.restrictions import pull_back
+from polybayes.inference.chain import allowed_shares, prior_state
+from polybayes.kernels.restrictions import pull_back
 
 LINKS = {"acdm": lambda p: p, "llm": logit, "rrum": np.log}
 

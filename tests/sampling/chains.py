@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from polybayes.latent.chain import Sweeper
+from polybayes.inference.chain import Sweeper
+from polybayes.inference.run import Run, dispersed_starts
 from polybayes.latent.orientation import orient
-from polybayes.sampling.run import Run, dispersed_starts
 
 
 def gibbs_draws(spec, responses, rng, draws, sweeps, chains=1, period=None):

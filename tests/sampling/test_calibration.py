@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import polybayes as pb
-from polybayes.latent.chain import prior_state
-from polybayes.latent.kernel import log_likelihoods
+from polybayes.inference.chain import prior_state
+from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.orientation import orient
 from polybayes.results.simulation import simulate
 from tests.sampling.chains import gibbs_draws

@@ -6,9 +6,9 @@ import pytest
 import xarray as xr
 
 import polybayes as pb
-from polybayes.latent.step import ConjugateGibbs
-from polybayes.sampling import gibbs
-from polybayes.sampling.run import Run, dispersed_starts
+from polybayes.backend.step import ConjugateGibbs
+from polybayes.inference import gibbs
+from polybayes.inference.run import Run, dispersed_starts
 from tests.variants import Q_MATRIX, model_of, simulate
 
 MODEL = model_of("saturated")
@@ -148,7 +148,7 @@ def test_a_tiny_concentration_keeps_the_log_prior_finite():
 
 
 def test_too_many_draws_are_refused_before_any_work(monkeypatch):
-    monkeypatch.setattr("polybayes.sampling.run.search", None)
+    monkeypatch.setattr("polybayes.inference.run.search", None)
     with pytest.raises(pb.InputError, match="MB of draws, and the limit is 2,048"):
         MODEL.sample(RESPONSES, draws=10**7)
 

@@ -14,9 +14,9 @@ from polybayes.errors import require_count
 from polybayes.gpdm.correlations import Observed, observed_correlations
 from polybayes.gpdm.nesting import carry_over
 from polybayes.gpdm.residuals import Residuals, residuals_of
+from polybayes.inference.ascent import Solution
 from polybayes.inputs.names import Names, find
 from polybayes.parallel import replicate
-from polybayes.reference.ascent import Solution
 
 if TYPE_CHECKING:
     from polybayes.gpdm.model import GPDM

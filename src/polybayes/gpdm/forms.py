@@ -7,8 +7,8 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.gpdm.profiles import profile_labels
 from polybayes.inputs.codes import Code
+from polybayes.kernels.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
 from polybayes.latent.prior import Prior
-from polybayes.latent.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
 from polybayes.latent.specification import Item, Restriction
 
 ADDITIVE_LINKS = {"acdm": IDENTITY, "llm": LOGIT, "rrum": LOG}

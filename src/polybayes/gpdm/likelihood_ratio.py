@@ -11,10 +11,10 @@ from polybayes.display import Described
 from polybayes.errors import FitWarning, InputError, require_choice, require_count
 from polybayes.gpdm.nesting import carry_over, item_positions, why_not_nested
 from polybayes.gpdm.results import GPDMEstimate
+from polybayes.inference.ascent import SAME_VALUE
 from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.parallel import replicate
-from polybayes.reference.ascent import SAME_VALUE
 from polybayes.results.comparison import require_same_data
 from polybayes.seeds import fixed_seed
 

@@ -11,11 +11,11 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Code
-from polybayes.latent.blocks import Blocks, build_blocks
-from polybayes.latent.lanes import lanes_for
+from polybayes.kernels.blocks import Blocks, build_blocks
+from polybayes.kernels.lanes import lanes_for
+from polybayes.kernels.restrictions import FLOOR, Part, Restrictions, fill_table
+from polybayes.kernels.tiles import Parameters
 from polybayes.latent.prior import Prior
-from polybayes.latent.restrictions import FLOOR, Part, Restrictions, fill_table
-from polybayes.latent.tiles import Parameters
 
 
 class Restriction(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
-from polybayes.latent.chain import State
+from polybayes.inference.chain import State
 from polybayes.latent.specification import Specification
 
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from polybayes.arrays import Bools, Floats
 from polybayes.errors import InputError, require_choice
+from polybayes.inference.discrepancy import DISTANCES
 from polybayes.inputs.names import find
 from polybayes.latent.specification import Item
-from polybayes.reference.discrepancy import DISTANCES
 
 type OneMetric = str | ArrayLike | Callable[[int, int], float]
 type Metric = OneMetric | Mapping[str, OneMetric]

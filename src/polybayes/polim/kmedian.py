@@ -4,7 +4,7 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import kernel
-from polybayes.reference.discrepancy import least_distance, manhattan_steps
+from polybayes.inference.discrepancy import least_distance, manhattan_steps
 
 
 def k_median(ranks: Ints, counts: Floats, centroids: Ints) -> Ints:

@@ -12,8 +12,8 @@ from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.structure import align_structure, read_structure
+from polybayes.kernels.restrictions import PEAKED
 from polybayes.latent.prior import Prior
-from polybayes.latent.restrictions import PEAKED
 from polybayes.latent.specification import Item, Restriction, Specification
 from polybayes.model import Model
 from polybayes.polim.order import StructureProperties

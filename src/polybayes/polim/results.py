@@ -9,6 +9,7 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Floats
 from polybayes.errors import InputError, listing, require_choice
+from polybayes.inference.discrepancy import shared_counts
 from polybayes.polim.conditions import (
     CONDITIONS,
     ROW_CONDITIONS,
@@ -16,7 +17,6 @@ from polybayes.polim.conditions import (
     distances_by_item,
     margins,
 )
-from polybayes.reference.discrepancy import shared_counts
 from polybayes.results.estimate import Estimate
 from polybayes.results.information import BOUNDARY
 from polybayes.results.posterior import Posterior

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from polybayes.inference.convergence import LEAST_ESS, MOST_R_HAT
 from polybayes.reports import check_plots
 from polybayes.reports.page import Block, Facts, Picture, Table
 from polybayes.reports.review import Review
-from polybayes.results.convergence import LEAST_ESS, MOST_R_HAT
 from polybayes.results.estimate import Estimate
 
 

@@ -10,7 +10,7 @@ from polybayes.display import Described
 from polybayes.errors import InputError, require_count
 from polybayes.inputs.coding import Coding
 from polybayes.inputs.names import find
-from polybayes.latent.restrictions import FLOOR
+from polybayes.kernels.restrictions import FLOOR
 
 if TYPE_CHECKING:
     from polybayes.results.result import Result

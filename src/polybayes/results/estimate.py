@@ -11,12 +11,12 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Floats, Seed
 from polybayes.errors import require_count, require_probability
+from polybayes.inference.ascent import SAME_VALUE, Solution, search
+from polybayes.inference.discrepancy import minimum_discrepancy
 from polybayes.inputs.responses import Patterns, Responses
-from polybayes.latent.kernel import log_likelihoods
+from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
 from polybayes.parallel import replicate
-from polybayes.reference.ascent import SAME_VALUE, Solution, search
-from polybayes.reference.discrepancy import minimum_discrepancy
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
 from polybayes.results.result import FittedModel, Quantity, Result, spread_of, summary_table
 

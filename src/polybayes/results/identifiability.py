@@ -15,13 +15,13 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import listing, require_count
+from polybayes.inference.ascent import SAME_VALUE, search
 from polybayes.inputs.responses import Patterns
-from polybayes.latent.kernel import add_class_posteriors
+from polybayes.kernels.likelihood import add_class_posteriors
+from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
 from polybayes.latent.prior import Prior
-from polybayes.latent.restrictions import ADDITIVE, Part, fill_table
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
-from polybayes.reference.ascent import SAME_VALUE, search
 from polybayes.results.information import EMPTY, MOST_PARAMETERS, Information, information
 
 if TYPE_CHECKING:

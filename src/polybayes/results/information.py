@@ -11,7 +11,7 @@ import numpy as np
 
 from polybayes.arrays import Bools, Floats
 from polybayes.inputs.responses import Patterns
-from polybayes.latent.restrictions import ADDITIVE, LOG, LOGIT, PEAKED
+from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED
 from polybayes.latent.specification import Specification
 
 MOST_PARAMETERS = 5000

@@ -6,7 +6,7 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Responses
-from polybayes.latent.kernel import log_likelihoods
+from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
 
 _CHUNK = 12_000_000  # entries in the largest table of patterns by draws

@@ -8,10 +8,10 @@ import pandas as pd
 
 from polybayes.arrays import Floats
 from polybayes.errors import InputError, require_probability
+from polybayes.inference.convergence import Convergence
 from polybayes.inputs.responses import Responses
-from polybayes.latent.kernel import log_likelihoods
+from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.limits import MAX_DRAW_BYTES, require_within
-from polybayes.results.convergence import Convergence
 from polybayes.results.loo import pattern_logliks, psis_loo
 from polybayes.results.result import FittedModel, Quantity, Result, spread_of, summary_table
 from polybayes.results.sensitivity import log_prior, sensitivity

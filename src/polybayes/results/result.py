@@ -13,7 +13,7 @@ from polybayes.arrays import Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import InputError, require_count
 from polybayes.inputs.responses import Responses
-from polybayes.latent.kernel import add_class_posteriors
+from polybayes.kernels.likelihood import add_class_posteriors
 from polybayes.latent.specification import Specification
 from polybayes.results.adaptive import AdaptiveAssessment
 from polybayes.results.identifiability import (

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
+from polybayes.inference.convergence import monitored
 from polybayes.latent.specification import Specification
-from polybayes.results.convergence import monitored
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,8 +9,8 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Seed
 from polybayes.errors import InputError, listing, require_count
+from polybayes.inference.chain import prior_state
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import prior_state
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
 

@@ -12,17 +12,17 @@ import pytensor
 import xarray as xr
 
 from polybayes.arrays import Floats
+from polybayes.backend.graph import build_alone
+from polybayes.backend.step import ConjugateGibbs
+from polybayes.inference.chain import State, Sweeper
+from polybayes.inference.convergence import LEAST_CLASS, LEAST_ESS, Convergence
+from polybayes.inference.draws import common_length, labelled
+from polybayes.inference.run import DRAWS, Run
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import State, Sweeper
-from polybayes.latent.graph import build_alone
 from polybayes.latent.specification import Specification
-from polybayes.latent.step import ConjugateGibbs
 from polybayes.latent.variables import Variables
 from polybayes.parallel import n_threads
 from polybayes.progress import is_shown, tracked
-from polybayes.results.convergence import LEAST_CLASS, LEAST_ESS, Convergence
-from polybayes.sampling.draws import common_length, labelled
-from polybayes.sampling.run import DRAWS, Run
 
 # The cap at effort=1: nominal seconds of one core in all, and sweeps per chain.
 _MOST_SECONDS, _MOST_SWEEPS = 400.0, 1_000_000

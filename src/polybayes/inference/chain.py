@@ -6,13 +6,13 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Patterns
-from polybayes.latent.lanes import lanes_for
+from polybayes.kernels.lanes import lanes_for
+from polybayes.kernels.resplit import resplit
+from polybayes.kernels.restrictions import FLOOR, PEAKED, Restrictions, fill_table
+from polybayes.kernels.sweep import Dirichlets, restricted_sweep, sweep, update_shares
+from polybayes.kernels.tiles import Parameters
 from polybayes.latent.neighbours import neighbouring_sets
-from polybayes.latent.resplit import resplit
-from polybayes.latent.restrictions import FLOOR, PEAKED, Restrictions, fill_table
 from polybayes.latent.specification import Specification
-from polybayes.latent.sweep import Dirichlets, restricted_sweep, sweep, update_shares
-from polybayes.latent.tiles import Parameters
 
 
 @dataclass

@@ -11,8 +11,8 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.latent.blocks import Blocks
-from polybayes.latent.lanes import Lanes, full, load, new_table, store
+from polybayes.kernels.blocks import Blocks
+from polybayes.kernels.lanes import Lanes, full, load, new_table, store
 
 UNDERFLOW = 1e-220
 

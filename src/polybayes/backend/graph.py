@@ -7,10 +7,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from polybayes.backend import distributions
+from polybayes.backend.ops import restricted_cells
 from polybayes.errors import InputError, listing
 from polybayes.inputs.responses import Responses
-from polybayes.latent import distributions
-from polybayes.latent.ops import restricted_cells
 from polybayes.latent.specification import Specification
 from polybayes.latent.variables import coordinates, free_rows, variable_dims
 

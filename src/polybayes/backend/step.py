@@ -7,10 +7,10 @@ import pymc as pm
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.util import get_random_generator
 
+from polybayes.backend.graph import terms_of
 from polybayes.errors import InputError
+from polybayes.inference.chain import Sweeper
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import Sweeper
-from polybayes.latent.graph import terms_of
 from polybayes.latent.variables import Variables
 
 

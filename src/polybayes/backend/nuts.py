@@ -6,16 +6,16 @@ import numpy as np
 import nutpie
 import xarray as xr
 
+from polybayes.backend.graph import build_alone
+from polybayes.inference.chain import State
+from polybayes.inference.convergence import Convergence
+from polybayes.inference.draws import common_length, labelled
+from polybayes.inference.run import DRAWS, Run
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import State
-from polybayes.latent.graph import build_alone
 from polybayes.latent.specification import Specification
 from polybayes.latent.variables import Variables
 from polybayes.parallel import n_threads
 from polybayes.progress import is_shown
-from polybayes.results.convergence import Convergence
-from polybayes.sampling.draws import common_length, labelled
-from polybayes.sampling.run import DRAWS, Run
 
 
 def sample_nuts(

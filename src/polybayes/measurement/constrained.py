@@ -6,7 +6,9 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import kernel
-from polybayes.latent.restrictions import (
+from polybayes.kernels.barrier import Problem, maximise
+from polybayes.kernels.isotonic import pool_violators
+from polybayes.kernels.restrictions import (
     PEAKED,
     RISING,
     Restrictions,
@@ -14,8 +16,6 @@ from polybayes.latent.restrictions import (
     part_at,
 )
 from polybayes.latent.specification import Specification
-from polybayes.reference.barrier import Problem, maximise
-from polybayes.reference.isotonic import pool_violators
 
 
 def constrained_m_step(spec: Specification) -> Callable[[Floats, Floats, Floats], None] | None:

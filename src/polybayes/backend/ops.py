@@ -13,12 +13,12 @@ from pytensor.tensor import TensorVariable
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import kernel, source_digest
 from polybayes.inputs.responses import Responses
-from polybayes.latent.blocks import Blocks, build_blocks
-from polybayes.latent.kernel import expected_counts
-from polybayes.latent.lanes import Lanes, lanes_for
-from polybayes.latent.restrictions import FLOOR, Restrictions, fill_table, pull_back
+from polybayes.kernels.blocks import Blocks, build_blocks
+from polybayes.kernels.lanes import Lanes, lanes_for
+from polybayes.kernels.likelihood import expected_counts
+from polybayes.kernels.restrictions import FLOOR, Restrictions, fill_table, pull_back
+from polybayes.kernels.tiles import Parameters
 from polybayes.latent.specification import Specification
-from polybayes.latent.tiles import Parameters
 
 
 def log_likelihood(

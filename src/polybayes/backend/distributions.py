@@ -12,10 +12,10 @@ from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import DirichletRV
 
+from polybayes.backend.ops import log_likelihood, restricted_cells
+from polybayes.inference.chain import allowed_shares, prior_shares
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import allowed_shares, prior_shares
-from polybayes.latent.ops import log_likelihood, restricted_cells
-from polybayes.latent.restrictions import ADDITIVE, IDENTITY
+from polybayes.kernels.restrictions import ADDITIVE, IDENTITY
 from polybayes.latent.specification import Specification
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.latent.restrictions import IDENTITY, LOG, LOGIT
+from polybayes.kernels.restrictions import IDENTITY, LOG, LOGIT
 
 # The barrier's final weight. Each active constraint costs that much log-likelihood.
 _WEIGHT = 1e-7

@@ -16,8 +16,8 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.latent.restrictions import FLOOR
-from polybayes.latent.tiles import Parameters
+from polybayes.kernels.restrictions import FLOOR
+from polybayes.kernels.tiles import Parameters
 
 _TRIES = 3
 

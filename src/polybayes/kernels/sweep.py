@@ -7,10 +7,10 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.latent.augmentation import draw_counts
-from polybayes.latent.blocks import Blocks
-from polybayes.latent.restrictions import FLOOR, Part, Restrictions, fill_part, part_at
-from polybayes.latent.tiles import Parameters
+from polybayes.kernels.augmentation import draw_counts
+from polybayes.kernels.blocks import Blocks
+from polybayes.kernels.restrictions import FLOOR, Part, Restrictions, fill_part, part_at
+from polybayes.kernels.tiles import Parameters
 
 
 class Dirichlets(NamedTuple):

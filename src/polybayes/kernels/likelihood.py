@@ -9,9 +9,9 @@ import numpy as np
 
 from polybayes.arrays import Floats
 from polybayes.compiled import kernel
-from polybayes.latent.blocks import Blocks
-from polybayes.latent.lanes import full, load, new_table, store, total
-from polybayes.latent.tiles import (
+from polybayes.kernels.blocks import Blocks
+from polybayes.kernels.lanes import full, load, new_table, store, total
+from polybayes.kernels.tiles import (
     UNDERFLOW,
     Parameters,
     add_item_counts,

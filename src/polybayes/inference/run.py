@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from polybayes.inference.ascent import Solution, search
+from polybayes.inference.chain import State, state_near
+from polybayes.inference.convergence import Convergence
+from polybayes.inference.em import normalised
 from polybayes.inputs.responses import Responses
-from polybayes.latent.chain import State, state_near
 from polybayes.latent.specification import Specification
 from polybayes.limits import MAX_DRAW_BYTES, require_within
-from polybayes.reference.ascent import Solution, search
-from polybayes.reference.em import normalised
-from polybayes.results.convergence import Convergence
 
 DRAWS = 1000
 _GOOD = 10.0  # an EM solution this close to the best log-likelihood may hold posterior mass
@@ -45,9 +45,9 @@ def sample(
     size, advice = run.megabytes(spec, run.draws or DRAWS), "lower draws or chains, or use fit"
     require_within(size, MAX_DRAW_BYTES // 2**20, "MB of draws", "This run", advice)
     if sampler == "nuts":
-        from polybayes.sampling.nuts import sample_nuts as sample_by
+        from polybayes.backend.nuts import sample_nuts as sample_by
     else:
-        from polybayes.sampling.gibbs import sample_gibbs as sample_by
+        from polybayes.inference.gibbs import sample_gibbs as sample_by
     return sample_by(spec, responses, dispersed_starts(spec, responses, run, rng), run, rng)
 
 

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 import polybayes as pb
-from polybayes.reference.ascent import Ascent, starting_point
-from polybayes.reference.em import EM, Point
-from polybayes.reference.isotonic import pool_violators
+from polybayes.inference.ascent import Ascent, starting_point
+from polybayes.inference.em import EM, Point
+from polybayes.kernels.isotonic import pool_violators
 from tests.variants import VARIANTS, logliks, model_of, simulate
 
 # The best known values: from GDINA 2.11 and pks 0.6, and from many starts for the last two.

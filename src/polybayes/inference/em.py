@@ -8,12 +8,12 @@ import numpy as np
 
 from polybayes.arrays import Floats
 from polybayes.inputs.responses import Patterns
-from polybayes.latent.blocks import Blocks
-from polybayes.latent.kernel import expected_counts
-from polybayes.latent.lanes import lanes_for
+from polybayes.kernels.blocks import Blocks
+from polybayes.kernels.lanes import lanes_for
+from polybayes.kernels.likelihood import expected_counts
+from polybayes.kernels.tiles import Parameters
 from polybayes.latent.specification import Specification
-from polybayes.latent.tiles import Parameters
-from polybayes.reference.constrained import constrained_m_step
+from polybayes.measurement.constrained import constrained_m_step
 
 # Added to every expected count. A probability of exactly zero could never grow again.
 _TRACE = 1e-12

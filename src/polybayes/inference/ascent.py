@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polybayes.arrays import Floats
+from polybayes.inference.em import EM, Point, normalised
 from polybayes.inputs.responses import Patterns
 from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
 from polybayes.parallel import n_threads
 from polybayes.progress import tracked
-from polybayes.reference.em import EM, Point, normalised
 
 SAME_VALUE = 0.01  # log-likelihoods this close count as the same maximum
 _ROUND = 6  # cycles between comparisons of the starts

@@ -4,10 +4,10 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.latent.blocks import Blocks
-from polybayes.latent.kernel import likelihoods
-from polybayes.latent.lanes import choose, new_table, store, total
-from polybayes.latent.tiles import (
+from polybayes.kernels.blocks import Blocks
+from polybayes.kernels.lanes import choose, new_table, store, total
+from polybayes.kernels.likelihood import likelihoods
+from polybayes.kernels.tiles import (
     UNDERFLOW,
     Parameters,
     add_item_counts,

@@ -1,0 +1,1 @@
+"""All that touches PyMC, PyTensor and nutpie."""

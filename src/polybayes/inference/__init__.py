@@ -1,0 +1,1 @@
+"""Estimating a model: accelerated EM, minimum discrepancy, Gibbs chains and their length."""

@@ -1,0 +1,1 @@
+"""How a class answers: a response table for each item."""

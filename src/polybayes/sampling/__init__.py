@@ -1,1 +1,0 @@
-"""Running the samplers until they have converged."""
