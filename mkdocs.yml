@@ -41,6 +41,7 @@ nav:
       - Reading the report: report.md
       - Command line: command-line.md
   - Background:
+      - Reference implementations: reference.md
       - Validation: validation.md
       - Performance: performance.md
       - Moving from R: moving-from-r.md

@@ -1,3 +1,4 @@
+from . import reference as reference
 from .backend.step import ConjugateGibbs as ConjugateGibbs
 from .bayes_factors.analysis import monotonicity as monotonicity
 from .bayes_factors.analysis import monotonicity_from_counts as monotonicity_from_counts

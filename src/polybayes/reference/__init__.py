@@ -1,1 +1,5 @@
-"""The papers' point estimators: EM and minimum discrepancy."""
+"""EM and minimum discrepancy in the papers' symbols: ``reference.polim`` and ``reference.gpdm``."""
+
+from . import gpdm, polim
+
+__all__ = ["gpdm", "polim"]
