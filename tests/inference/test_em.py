@@ -10,7 +10,8 @@ import polybayes as pb
 from polybayes.inference.ascent import Ascent, starting_point
 from polybayes.inference.em import EM, Point
 from polybayes.kernels.isotonic import pool_violators
-from tests.variants import VARIANTS, logliks, model_of, simulate
+from tests.reference.engine import em_step
+from tests.variants import VARIANTS, clear_tables, logliks, model_of, simulate
 
 # The best known values: from GDINA 2.11 and pks 0.6, and from many starts for the last two.
 KNOWN = [
@@ -40,17 +41,34 @@ def test_default_fits_reach_the_known_maxima(data, name, n_parameters, loglik):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_likelihood_never_falls_and_is_that_of_the_estimate(variant):
+def test_a_bare_em_step_never_lowers_the_likelihood(variant):
+    """The driver rejects every fall, so this takes the steps without it."""
+    model, rng = model_of(variant), np.random.default_rng(0)
+    weak = simulate(model, 150, strength=0.5)  # so that the restrictions bind
+    ranks = np.where(rng.random(weak.ranks.shape) < 0.15, -1, weak.ranks)
+    responses = pb.Responses.from_ranks(ranks, weak.categories)
+    for strength in (3.0, 0.3, -1.0):
+        class_probs = rng.dirichlet(np.ones(len(model.spec.classes)))
+        tables = list(clear_tables(model.spec, strength).values())
+        path = []
+        for _ in range(60):
+            loglik, class_probs, tables = em_step(model, responses, class_probs, tables)
+            path.append(loglik)
+        gains = np.diff(path[1:])  # the start need not meet the restrictions
+        assert gains.min() > -1e-6  # what the barrier of a restricted M-step may cost
+        assert gains.sum() > 0
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_driver_climbs_and_reports_the_likelihood_of_its_estimate(variant):
     model = model_of(variant)
     responses = simulate(model, 150, strength=0.8)
     em = EM(model.spec, responses.patterns)
     ascent = Ascent(em, starting_point(em, 1.0, np.random.default_rng(0)), 1e-7)
-    path = [ascent.loglik]
+    at_start = ascent.loglik
     while not ascent.converged:
         ascent.advance(1)
-        path.append(ascent.loglik)
-    assert (np.diff(path) >= 0).all()
-    assert path[-1] > path[0] + 1
+    assert ascent.loglik > at_start + 1
     end = ascent.solution()
     by_hand = logliks(model.spec, responses.ranks, end.class_probs, end.item_probs).sum()
     assert end.loglik == pytest.approx(by_hand, abs=1e-6)
