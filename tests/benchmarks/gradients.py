@@ -5,9 +5,9 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from models.gpdm import gpdm
 from models.polim import polim
 from tests.benchmarks.designs import named
+from tests.benchmarks.vectorised_gpdm import vectorised_gpdm
 
 
 def names():
@@ -17,7 +17,7 @@ def names():
 def plain_model(model, responses):
     if model.has_levels:
         return polim(responses.ranks, model.levels.astype(int))
-    return gpdm(responses.ranks, model.q_matrix.to_numpy())
+    return vectorised_gpdm(responses.ranks, model.q_matrix.to_numpy())
 
 
 def measure(name, data_folder, seed, cap):

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -7,6 +9,7 @@ import pytest
 import polybayes as pb
 from models.gpdm import gpdm
 from models.polim import polim
+from tests.benchmarks.vectorised_gpdm import vectorised_gpdm
 from tests.variants import Q_MATRIX, STATES, logliks, model_of, simulate
 
 
@@ -44,11 +47,27 @@ def test_log_density_and_gradient_equal_the_plain_models(variant):
     if variant == "polim":
         plain = polim(responses.ranks, STATES.to_numpy())
     else:
-        plain = gpdm(responses.ranks, Q_MATRIX.to_numpy())
+        plain = vectorised_gpdm(responses.ranks, Q_MATRIX.to_numpy())
     x = random_vector(plain)
     ours, theirs = value_and_gradient(model.to_pymc(responses), x), value_and_gradient(plain, x)
     np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-12)
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-9)
+
+
+def test_the_gpdm_written_item_by_item_has_the_same_log_density_and_gradient():
+    model = model_of("saturated")
+    responses = with_gaps(model)
+    plain = gpdm(responses.ranks, Q_MATRIX.to_numpy())
+    x = random_vector(plain)
+    # The package keeps the same numbers in another order: the items with fewest categories first.
+    shapes = [value.shape for value in plain.initial_point().values()]
+    places = np.split(np.arange(len(x)), np.cumsum([math.prod(shape) for shape in shapes]))
+    items = sorted(range(2, len(shapes)), key=lambda j: shapes[j][1])
+    order = np.concatenate([places[j] for j in [0, 1, *items]])
+    ours = value_and_gradient(model.to_pymc(responses), x[order])
+    theirs = value_and_gradient(plain, x)
+    np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-12)
+    np.testing.assert_allclose(ours[1], theirs[1][order], atol=1e-9)
 
 
 @pytest.mark.parametrize("variant", ["polim-monotone", "saturated-monotone", "llm"])
