@@ -13,9 +13,9 @@ from .gpdm.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_tes
 from .gpdm.model import GPDM as GPDM
 from .gpdm.simulation import simulate_gpdm as simulate_gpdm
 from .gpdm.study import gpdm_study as gpdm_study
-from .inputs.coding import Coding as Coding
 from .inputs.q_matrix import read_q_matrix as read_q_matrix
 from .inputs.reader import read_responses as read_responses
+from .inputs.responses import Coding as Coding
 from .inputs.responses import Responses as Responses
 from .inputs.structure import read_structure as read_structure
 from .latent.prior import Prior as Prior

@@ -1,7 +1,22 @@
 """How models and results print, and show in a notebook."""
 
+import re
 from abc import abstractmethod
+from contextlib import suppress
 from html import escape
+from typing import TextIO
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a name must not steer the terminal
+
+
+def print_safely(text: str, stream: TextIO | None) -> None:
+    """Neither a narrow encoding nor a closed pipe may cost the user a fit."""
+    if stream is None:  # as under pythonw
+        return
+    encoding = stream.encoding or "utf-8"
+    with suppress(BrokenPipeError):
+        text = _CONTROL.sub(" ", text).encode(encoding, "backslashreplace").decode(encoding)
+        print(text, file=stream, flush=True)
 
 
 class Described:

@@ -20,8 +20,7 @@ from polybayes.files import atomic, require_writable
 from polybayes.gpdm.model import GPDM
 from polybayes.inference.ascent import Solution
 from polybayes.inference.convergence import Convergence
-from polybayes.inputs.coding import Coding
-from polybayes.inputs.responses import Responses
+from polybayes.inputs.responses import Coding, Responses
 from polybayes.latent.prior import Prior
 from polybayes.polim.model import PoLIM
 from polybayes.results.estimate import Estimate, Estimator
@@ -87,6 +86,7 @@ def _fit_to_tree(result: Result, include_data: bool) -> xr.DataTree:
         "coding": result.coding.to_dict(),
         "seed": result.seed,
         "n_respondents": result.n_respondents,
+        "n_answering": result.n_answering,
         "fingerprint": result.fingerprint,
     }
     arrays: dict[str, Any] = {}
@@ -155,6 +155,7 @@ def _fit_from_tree(tree: xr.DataTree) -> Result:
                 arrays["spread"], arrays["flat"], arrays["notes"].astype(str)
             )
     result.n_respondents, result.fingerprint = record["n_respondents"], record["fingerprint"]
+    result.n_answering = record.get("n_answering", result.n_answering or result.n_respondents)
     if "identifiability" in record:
         result._identifiability = PRINTED, Identifiability(**record["identifiability"])
     return result

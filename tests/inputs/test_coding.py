@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import polybayes as pb
-from polybayes.inputs.responses import as_responses
+from polybayes.inputs.reader import as_responses
 
 
 @pytest.fixture
@@ -79,21 +79,6 @@ def test_coded_answers_are_not_coded_again(fitted, dichotomise):
     simulated = pb.Responses.from_ranks(fitted.ranks, fitted.categories)
     for data in (simulated, fitted, fitted.to_frame(), as_responses(fitted.to_frame())):
         np.testing.assert_array_equal(fitted.coding.apply(data).ranks, fitted.ranks)
-
-
-def test_an_edited_coded_frame_is_not_guessed_at(read, answers):
-    fitted = read(answers, reverse="calm")
-    frame = fitted.to_frame()
-    np.testing.assert_array_equal(
-        fitted.coding.apply(frame.reset_index(drop=True)).ranks, fitted.ranks
-    )
-    with pytest.raises(pb.InputError, match="already recoded 'calm'"):
-        read(frame, reverse="calm")
-    frame["calm"] = 3 - frame["calm"]
-    with pytest.raises(pb.InputError, match="'calm' came from `to_frame"):
-        fitted.coding.apply(frame)
-    frame.attrs.clear()
-    np.testing.assert_array_equal(fitted.coding.apply(frame).ranks, fitted.ranks)
 
 
 def test_what_cannot_be_scored_is_named(fitted, read, raw):

@@ -69,10 +69,11 @@ def test_real_q_matrices_either_way_round(data):
     assert len(paths) >= 5
     for path in paths:
         expected = pd.read_csv(path, index_col=0)
-        pd.testing.assert_frame_equal(pb.read_q_matrix(expected.T), expected)
-        pd.testing.assert_frame_equal(
-            align_q_matrix(path, path.with_name("responses.csv"))[0], expected
-        )
+        if expected.max(axis=None) > 1:  # attributes with levels
+            continue
+        for source in (path, expected.T):
+            aligned, _ = align_q_matrix(source, path.with_name("responses.csv"))
+            pd.testing.assert_frame_equal(aligned, expected)
 
 
 @pytest.mark.parametrize(

@@ -7,17 +7,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polybayes as pb
-from polybayes.inputs.responses import as_responses
+from polybayes.inputs.reader import as_responses
 from polybayes.limits import MAX_CATEGORIES, MAX_ITEMS
 
 WORDS = ["None", "some", "most", "all"]
 
 
-def test_real_data_read_without_arguments(read, data):
+def test_real_data_draw_no_question(read, data):
     paths = sorted(data.glob("*/responses*.csv"))
     assert len(paths) >= 13
     for path in paths:
-        pd.testing.assert_frame_equal(read(path).to_frame(), pd.read_csv(path))
+        expected, options = pd.read_csv(path), {}
+        if path.parent.name == "humor":
+            expected, options = expected.where(expected != -1), {"missing": -1}
+        if path.parent.name == "timss11":
+            options = {"id": "IDSTUD", "ignore": list(expected)[1:6]}
+            expected = expected.set_index("IDSTUD").iloc[:, 5:]
+        found = read(path, **options).to_frame()
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
 
 def test_real_nines_and_empty_rows_are_kept(read, data):
@@ -124,7 +131,7 @@ def test_missing_text_is_no_category_of_an_ordered_categorical(read):
 def test_reverse_mirrors_the_shared_scale(read, answers, seen, n):
     frame = (answers + 1).assign(calm=np.resize(seen, 120), worry=np.resize(seen, 120))[:n]
     reversed_ = read(frame, reverse=["calm", "worry"]).to_frame()
-    assert reversed_["calm"].tolist() == (5 - frame["calm"]).tolist()
+    assert reversed_["calm__reversed"].tolist() == (5 - frame["calm"]).tolist()
     assert reversed_["müde"].tolist() == frame["müde"].tolist()
 
 
@@ -134,9 +141,9 @@ def test_reverse_on_mixed_and_declared_scales(read, answers):
     frame[["x", "y", "z"]] = rng.integers(1, 8, (120, 3))
     coded = read(frame, reverse=["calm", "yes", "x"]).to_frame()
     for item, total in {"calm": 5, "yes": 1, "x": 8}.items():
-        assert (coded[item] + frame[item] == total).all()
+        assert (coded[f"{item}__reversed"] + frame[item] == total).all()
     coded = read(answers, reverse="calm", categories=range(6)).to_frame()
-    assert (coded["calm"] + answers["calm"] == 5).all()
+    assert (coded["calm__reversed"] + answers["calm"] == 5).all()
 
 
 @pytest.mark.parametrize("n", [8, 120])

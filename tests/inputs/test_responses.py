@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polybayes as pb
-from polybayes.inputs.responses import as_responses
+from polybayes.inputs.reader import as_responses
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
@@ -81,7 +81,7 @@ def test_merge(read, answers):
     responses = read(answers + 1, reverse="calm")
     merged = responses.merge("Calm", [4, 3])
     assert merged.categories["calm"] == (1, 2, 3)
-    assert merged.to_frame()["calm"].tolist() == (4 - answers["calm"]).clip(1, 3).tolist()
+    assert merged.to_frame()["calm__reversed"].tolist() == (4 - answers["calm"]).clip(1, 3).tolist()
     assert "3, 4 as 3 ('calm')" in repr(merged)
     assert responses.categories["calm"] == (1, 2, 3, 4)
     assert merged.merge("calm", [2, 3]).coding.scales["calm"].groups == ((1,), (2, 3, 4))

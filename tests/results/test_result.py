@@ -108,7 +108,7 @@ def test_simulated_data_follow_the_result(estimate):
     simulated = estimate.simulate(50_000, seed=0)
     assert simulated.categories == estimate.responses.categories
     masters = estimate.model.profiles["add"].loc[simulated.classes].to_numpy() == 1
-    top = (simulated.to_frame()["i0"][masters] == 3).mean()
+    top = (simulated.to_frame()["i0__reversed"][masters] == 3).mean()
     assert top == pytest.approx(
         estimate.item_probabilities().loc[("i0", "add", 3), "estimate"], abs=0.01
     )

@@ -11,7 +11,7 @@ from polybayes.arrays import Floats, Ints
 from polybayes.errors import FitWarning, InputError, listing, require_probability
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names
-from polybayes.inputs.responses import as_responses
+from polybayes.inputs.reader import as_responses
 
 _CELLS_AT_ONCE = 2**18
 

@@ -13,7 +13,8 @@ from polybayes.bayes_factors.manifest import (
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names, as_list, find, key, repeated
-from polybayes.inputs.responses import Responses, as_responses
+from polybayes.inputs.reader import as_responses
+from polybayes.inputs.responses import Responses
 
 
 def manifest_tables(

@@ -1,10 +1,12 @@
 """The command line. Nothing heavy is imported until the arguments have been understood."""
 
+import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from polybayes.cli.arguments import parse
 from polybayes.cli.console import Console
@@ -19,7 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     console = Console(options, args.quiet)
     logging.disable(logging.INFO)  # PyMC narrates every stretch of a run
     try:
-        with warnings.catch_warnings():
+        # The readers print what they read.
+        stdout = io.StringIO() if args.quiet else sys.stdout
+        with warnings.catch_warnings(), redirect_stdout(stdout):
             warnings.simplefilter("always", FitWarning)
             warnings.showwarning = lambda message, *_, **__: console.warn(str(message))
             from polybayes.cli import commands

@@ -1,7 +1,7 @@
 """The commands and their options, which mirror Python's arguments."""
 
 import re
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -59,6 +59,7 @@ def build_parser() -> ArgumentParser:
     )
     add = gpdm.add_argument_group("model").add_argument
     add("--q-matrix", required=True, metavar="FILE", help="items by attributes, 1 where needed")
+    add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
     add("--form", **_LIST, help="saturated (default), dina, dino, acdm, llm, rrum; or ITEM=FORM")
     add(
         "--hierarchy",
@@ -74,6 +75,7 @@ def build_parser() -> ArgumentParser:
     )
     add = polim.add_argument_group("model").add_argument
     add("--states", metavar="FILE", help="states by items; by default extracted from the responses")
+    add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
     add("--monotone", action="store_true", help="answers further from the true level are rarer")
     add("--distance", choices=["manhattan", "hamming"], help="of --method md (default: manhattan)")
     add("--sizes", **_LIST, metavar="N", help="numbers of states that the extraction tries")
@@ -123,7 +125,9 @@ def build_parser() -> ArgumentParser:
 
 
 def _responses(parser: ArgumentParser) -> None:
-    parser.add_argument("responses", metavar="RESPONSES", help="a CSV, Excel, SPSS or Parquet file")
+    parser.add_argument(
+        "responses", metavar="RESPONSES", help="a CSV, Excel, SPSS, Stata, SAS, R or Parquet file"
+    )
     group = parser.add_argument_group("responses", "Separate a list by commas or by spaces.")
     add = group.add_argument
     add("--id", metavar="COLUMN", help="respondents' ids (default: an evident column)")
@@ -131,7 +135,12 @@ def _responses(parser: ArgumentParser) -> None:
     add("--ignore", **_LIST, metavar="COLUMN", help="columns to leave out")
     add("--missing", **_LIST, metavar="CODE", help="codes for no answer, such as -9; or ITEM=CODES")
     add("--reverse", **_LIST, metavar="ITEM", help="items to mirror on their scale")
-    add("--categories", **_LIST, metavar="CODE", help="answers, lowest first; or ITEM=CODES")
+    add(
+        "--categories",
+        **_LIST,
+        metavar="CODE",
+        help="answers, lowest first, with 10+11 for two codes as one; or ITEM=CODES",
+    )
     add("--merge", **_LISTS, metavar="ITEM=CODES", help="categories to make one, after reversal")
     add("--count", metavar="COLUMN", help="frequencies of response patterns")
     add("--long", **_LIST, metavar="COLUMN", help="the item and answer columns of long data")
@@ -139,8 +148,12 @@ def _responses(parser: ArgumentParser) -> None:
 
 
 def _file_options(group: Any) -> None:
-    group.add_argument("--sheet", help="of a workbook, by name (default: the first with a table)")
-    group.add_argument("--encoding", help="of the text files (default: UTF-8)")
+    add = group.add_argument
+    add("--repeats", choices=["first", "last"], help="which of somebody's repeated rows counts")
+    add("--skip-rows", nargs="*", metavar="ROW", help="rows that are no respondents, from 1")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--sheet", help="of a workbook, by name (default: the first with a table)")
+    add("--encoding", help="of the text files (default: UTF-8)")
 
 
 def _fitting(parser: ArgumentParser, methods: list[str]) -> None:

@@ -1,7 +1,6 @@
 """The commands. Each returns whether Ctrl-C cut its sampling short."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,10 @@ from polybayes.cli.outputs import (
     write_fit,
     write_test,
 )
-from polybayes.cli.reading import read
+from polybayes.cli.reading import read, read_model, read_new
 from polybayes.cli.values import chains, keyed, listed, named
 from polybayes.errors import InputError, listing, require_count
-from polybayes.inputs.layout import arrange
-from polybayes.inputs.names import find, repeated, tidy
-from polybayes.inputs.tables import read_table
+from polybayes.inputs.names import repeated
 from polybayes.reports.html import build_page, write_page
 from polybayes.reports.spreadsheet import write_csv
 from polybayes.seeds import fixed_seed
@@ -48,7 +45,7 @@ def gpdm(args: Namespace, console: Console) -> bool:
     """Fit a GPDM."""
     options, inputs = _fit_options(args, console), [args.responses, args.q_matrix]
     with Folder(args.out, file_names("gpdm"), args.overwrite, inputs) as folder:
-        q_matrix = pb.read_q_matrix(args.q_matrix, encoding=args.encoding)
+        q_matrix = read_model(pb.read_q_matrix, args.q_matrix, args)
         model = pb.GPDM(
             q_matrix, _form(args), hierarchy=chains(args.hierarchy), monotone=args.monotone
         )
@@ -73,7 +70,7 @@ def polim(args: Namespace, console: Console) -> bool:
     with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
         extraction = None
         if args.states:
-            states = pb.read_structure(args.states, encoding=args.encoding)
+            states = read_model(pb.read_structure, args.states, args)
             model = pb.PoLIM(states, monotone=args.monotone)
             responses = read(args, console, model.items)
         else:
@@ -119,12 +116,7 @@ def score(args: Namespace, console: Console) -> bool:
             raise InputError(f"'{args.fit}' holds a monotonicity test, which classifies nobody.")
         if not result.converged:
             console.warn(f"This fit's scores are not to be trusted. {result.convergence}")
-        layout, frame = result.coding.layout, read_table(args.responses, args.sheet, args.encoding)
-        if args.id is not None:
-            find([args.id], [tidy(name) for name in frame.columns], "`id`", "column")
-            layout = replace(layout, id=args.id)
-        layout = arrange(frame, layout, result.coding.items, find_id=True, strict=False).layout
-        responses = replace(result.coding, layout=layout).apply(frame)
+        responses = read_new(args, result.coding)
         console.say(repr(responses))
         with console.busy("Classifying"):
             write_csv(by_respondent(result.classify(responses)), folder.file(SCORES))

@@ -5,21 +5,22 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Collection, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any, TextIO
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from polybayes.display import print_safely
 
 # Users' names stand in quotes and are passed over.
 _ARGUMENT = re.compile(
     r"""(?<!\w)'.*?'(?!\w)
     | `(?P<marked>\w+)`
-    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'[^']*'|\[[^]]*\]|\w+(?:\.\d+)?)
+    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'[^']*'|\[(?:[^][]|\[[^]]*\])*\]|\w+(?:\.\d+)?)
     | ^(?P<subject>[a-z_]+)(?=\ must\ )
     | (?<![\w-])(?P<bare>max_iterations|(?<=leaving\ )draws|(?<=raising\ )effort
         |(?<=larger\ )effort)\b
     """,
     re.VERBOSE,
 )
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a name must not steer the terminal
 _OPTION_OF = {"scales": "scale"}
 
 
@@ -40,16 +41,20 @@ class Console:
                 return match[0]
             option, value = f"--{name.replace('_', '-')}", (match["value"] or "True").strip("'")
             if value.startswith("["):
+                value = re.sub(r"\[([^][]*)\](?=.)", lambda m: m[1].replace(", ", "+"), value)
                 value = re.sub(r"[][']", "", value).replace(", ", ",")
             value = f'"{value}"' if " " in value else value
-            return {"True": option, "False": f"no {option}"}.get(value, f"{option} {value}")
+            switches = {"True": option, "": option, "False": f"no {option}"}
+            if name.endswith("header"):
+                switches["False"] = f"--no-{option[2:]}"
+            return switches.get(value, f"{option} {value}")
 
         return _ARGUMENT.sub(as_option, text)
 
     def say(self, text: str = "") -> None:
         """Print text as it is."""
         if not self.quiet:
-            _print(text, sys.stdout)
+            print_safely(text, sys.stdout)
 
     def lines(self, lines: Iterable[tuple[str, str]]) -> None:
         """Print labelled sentences, wrapped to the terminal."""
@@ -84,16 +89,8 @@ class Console:
         """Print a warning, once."""
         if message not in self.warned:
             self.warned.add(message)
-            _print(f"Warning: {self.reword(message)}", sys.stderr)
+            print_safely(f"Warning: {self.reword(message)}", sys.stderr)
 
     def fail(self, message: str) -> None:
         """Print why the command stopped."""
-        _print(f"Error: {self.reword(message)}", sys.stderr)
-
-
-def _print(text: str, stream: TextIO) -> None:
-    """Neither a narrow encoding nor a closed pipe may cost the user a fit."""
-    encoding = stream.encoding or "utf-8"
-    with suppress(BrokenPipeError):
-        text = _CONTROL.sub(" ", text).encode(encoding, "backslashreplace").decode(encoding)
-        print(text, file=stream, flush=True)
+        print_safely(f"Error: {self.reword(message)}", sys.stderr)

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from polybayes.errors import InputError
 
@@ -30,6 +31,13 @@ def keyed(option: str, words: Sequence[str] | None) -> dict[str, list[str]] | li
             own, value = found.setdefault(match[1], []), match[2].strip()
         own += [value] if value else []
     return found
+
+
+def grouped(codes: dict[str, list[str]] | list[str] | None) -> Any:
+    """Categories in which ``10+11`` is one category with two codes."""
+    if isinstance(codes, dict):
+        return {item: grouped(own) for item, own in codes.items()}
+    return codes and [c.split("+") if re.fullmatch(r"\d+(\+\d+)+", c) else c for c in codes]
 
 
 def named(option: str, groups: Sequence[Sequence[str]] | None) -> list[tuple[str, list[str]]]:

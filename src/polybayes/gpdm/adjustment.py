@@ -142,7 +142,7 @@ def _try(
     warm = carry_over(now.model, now.solution.class_probs, now.solution.item_probs, model)
     end = estimate.estimator.run(model.spec, estimate.responses.patterns, rng, warm=warm)[0]
     draws = end.class_probs[None], end.item_probs[None]
-    bic = -2 * end.loglik + np.log(estimate.n_respondents) * model.spec.n_parameters
+    bic = -2 * end.loglik + np.log(estimate.n_answering) * model.spec.n_parameters
     return _Trial(model, end, residuals_of(model.spec, observed, *draws, now.residuals.alpha), bic)
 
 

@@ -10,10 +10,11 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import InputError, listing
 from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
-from polybayes.inputs.layout import as_frame, as_ids
+from polybayes.inputs.layout import as_ids
 from polybayes.inputs.names import find, tidy
 from polybayes.inputs.responses import Responses
-from polybayes.inputs.tables import is_file
+from polybayes.inputs.scoring import table_like
+from polybayes.inputs.tables import Convertible
 
 if TYPE_CHECKING:
     from polybayes.gpdm.results import GPDMResult
@@ -99,7 +100,10 @@ def read_groups(groups: Any, raw: Any, coded: Responses) -> pd.Categorical:
     if groups is None:
         return pd.Categorical.from_codes(np.zeros(len(coded.index), int), [EVERYONE])
     if isinstance(groups, str):
-        groups = _column(groups, raw, coded.coding.layout.id)
+        groups = _column(groups, raw, coded)
+    if isinstance(groups, Convertible):
+        groups = groups.to_pandas()
+        groups = groups.tolist() if isinstance(groups.index, pd.RangeIndex) else groups
     if isinstance(groups, Mapping | pd.Series):
         names = _by_id(pd.Series(groups), coded.index)
     else:
@@ -116,14 +120,15 @@ def _name(label: Any) -> str:
     return NO_GROUP if pd.isna(label) else tidy(label) or NO_GROUP
 
 
-def _column(name: str, raw: Any, id_column: str | None) -> pd.Series:
+def _column(name: str, raw: Any, coded: Responses) -> pd.Series:
     """A column of the raw table by id, since long data and blank rows do not match by position."""
-    if not (isinstance(raw, pd.DataFrame) or is_file(raw)):
+    if raw is None or isinstance(raw, Responses):
         raise InputError(
             f"`groups` names the column '{name}', so pass the file or DataFrame that has it as "
             "`responses`."
         )
-    frame = as_frame(raw)
+    layout = coded.coding.layout
+    frame, id_column = table_like(raw, list(coded.items), layout).frame, layout.id
     columns = {tidy(label): column for label, column in frame.items()}
     (found,) = find([name], list(columns), "`groups`", "column")
     if id_column not in columns:

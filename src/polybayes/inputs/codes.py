@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Ints
+from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.names import key, repeated, tidy
 from polybayes.limits import MAX_CATEGORIES, require_within
@@ -23,6 +23,7 @@ type Categories = Iterable[Code] | Mapping[str, Iterable[Code]] | None
 _EMPTY = {"", ".", "na", "n/a", "nan", "<na>", "null", "#n/a", "#null!", "\\n"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
 _TRUTH = {"true": 1, "false": 0}
+UNCALCULATED = "#UNCALCULATED!"  # stands for a workbook's formula that has no stored value
 
 
 def as_code(value: Any) -> Code | None:
@@ -85,6 +86,25 @@ def span(codes: Sequence[Code]) -> str:
     return ", ".join(map(str, codes)) or "none"
 
 
+def quoted(codes: Iterable[Code], most: int = 3) -> str:
+    """Cells for a message. One that could be a respondent's whole line is not shown."""
+
+    def shown(code: Code) -> Code:
+        is_line = isinstance(code, str) and (len(code) > 40 or len(re.findall(r"\d+", code)) > 2)
+        return "..." if is_line else code
+
+    return listing(dict.fromkeys(map(shown, codes)), most)
+
+
+def digit_width(cells: Sequence[str]) -> int:
+    """The length of cells that are all patterns such as ``0110``, or else 0."""
+    if not cells or not all(cell.isascii() and cell.isdecimal() for cell in cells):
+        return 0
+    width = len(cells[0])
+    is_pattern = width > 2 or (width == 2 and any(cell.startswith("0") for cell in cells))
+    return width if is_pattern and all(len(cell) == width for cell in cells) else 0
+
+
 @dataclass(eq=False)
 class Column:
     """A column as its distinct values and, for each row, a pointer into them (-1 if empty).
@@ -134,10 +154,19 @@ class Column:
             return self
         return Column(values, self.pointers, self.order and tuple(filter(is_answer, self.order)))
 
+    def holds(self, codes: Collection[Code]) -> Bools:
+        """Which rows have one of these codes."""
+        return np.array([*(value in codes for value in self.values), False]).take(self.pointers)
+
     def first_row(self, code: Code) -> int:
         """The first row with this code, counting from 1."""
-        positions = [position for position, value in enumerate(self.values) if value == code]
-        return int(np.isin(self.pointers, positions).argmax()) + 1
+        return int(self.holds([code]).argmax()) + 1
+
+    def sample(self, most: int) -> Floats:
+        """The numbers of up to ``most`` evenly spread rows; NaN for text and empty cells."""
+        table = [np.nan if code is None or isinstance(code, str) else code for code in self.values]
+        step = -(-len(self.pointers) // most)
+        return np.array([*table, np.nan], float).take(self.pointers[::step])
 
     def ranks(self, rank_of: Mapping[Code, int]) -> Ints:
         """Each row's rank, by `code_key`; -1 where it has none."""

@@ -7,6 +7,7 @@ from statistics import median
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Code, Column, code_key, numbers
 from polybayes.inputs.names import key
+from polybayes.inputs.totals import doubts_from_totals
 from polybayes.limits import MAX_CATEGORIES
 
 COUNT_NAMES = {"count", "counts", "freq", "frequency", "n"}
@@ -69,17 +70,23 @@ def find_items(columns: Mapping[str, Column], stated: Collection[str]) -> list[s
     scale = {code_key(c) for tally in plain if len(tally) <= MAX_CATEGORIES for c in tally}
     tops = [codes[-1] for codes in map(numbers, plain) if codes]
     usual_top = median(tops) if tops else None
-    items = []
+    items, doubts = [], {}
     for name, column in columns.items():
         if name in suspects:
             _require_evident(name, column.tally, scale)
         elif name in stated or not (oddity := _oddity(column.tally, usual_top)):
             items.append(name)
         elif not _BACKGROUND.intersection(words(name)):
-            raise InputError(
-                f"Column '{name}' does not look like an item ({oddity}); name it as `id`, leave "
-                "it out with `ignore` or `items`, or state its `categories`."
-            )
+            doubts[name] = oddity
+    for name, reason in doubts_from_totals(columns, items).items():
+        if name not in stated:
+            doubts[name] = reason
+    if doubts:
+        reasons = "; ".join(f"'{name}' {reason}" for name, reason in list(doubts.items())[:4])
+        raise InputError(
+            f"Not every column looks like an item ({reasons}); read the responses with "
+            f"ignore={list(doubts)[:20]}, or say what to analyse with `id`, `ignore` and `items`."
+        )
     if not items:
         raise InputError(
             f"None of the columns {listing(columns)} is an item; list them as `items`."
@@ -105,12 +112,12 @@ def _oddity(tally: Mapping[Code, int], usual_top: float | None) -> str | None:
     """Why these values cannot be answers on a scale like that of the other columns."""
     codes = numbers(tally)
     if len(tally) > MAX_CATEGORIES:
-        return f"it has {len(tally):,} different values, and the limit is {MAX_CATEGORIES}"
+        return f"has {len(tally):,} different values, and the limit is {MAX_CATEGORIES}"
     if not codes or usual_top is None:
         return None
     far = codes[0] >= 10 and codes[0] > 2 * usual_top and len(codes) > 1
     # Partial credit starts at 0; weights and ability estimates are fractions throughout.
     fractions = sum(not float(4 * code).is_integer() for code in codes)
     if far or (fractions > 1 and 0 not in codes and float(usual_top).is_integer()):
-        return f"its values run from {codes[0]} to {codes[-1]}"
+        return f"runs from {codes[0]} to {codes[-1]}"
     return None

@@ -1,42 +1,74 @@
 """Where the answers are in a table: wide, long, or patterns with counts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Ints
+from polybayes.arrays import Bools, Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Column, as_code, as_codes, means_empty, numbers
-from polybayes.inputs.columns import is_id_name, is_row_names
-from polybayes.inputs.marks import marks
-from polybayes.inputs.names import default_names, find, key, match, repeated, require_distinct, tidy
-from polybayes.inputs.tables import is_file, read_table
-from polybayes.limits import MAX_CATEGORIES, MAX_ITEMS, require_within
+from polybayes.inputs.codes import Column, as_code, as_codes, means_empty, numbers, quoted
+from polybayes.inputs.columns import is_background_name, is_id_name, is_row_names
+from polybayes.inputs.header import further_header_rows
+from polybayes.inputs.names import (
+    are_default,
+    find,
+    key,
+    mark_of,
+    match,
+    repeated,
+    require_distinct,
+    tidy,
+    unmarked,
+)
+from polybayes.inputs.tables import Table, as_table, split_digits
+from polybayes.limits import MAX_CATEGORIES, MAX_CELLS, MAX_ITEMS, require_within
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns with respondent ids, pattern counts and, in long data, items and answers."""
+    """How a table holds its answers.
+
+    Attributes
+    ----------
+    id, count, long
+        The columns with respondent ids, pattern counts and, in long data, items and answers.
+    repeats
+        Which of several rows for the same answers counts: "first" or "last".
+    named
+        Whether the items' columns came with names.
+    ordered
+        Whether the items have a real order, which those of long data lack.
+    """
 
     id: str | None = None
     count: str | None = None
     long: tuple[str, str] | None = None
+    repeats: str | None = None
+    named: bool = True
+    ordered: bool = True
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that it names."""
+        return [name for name in (self.id, self.count, *(self.long or ())) if name is not None]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Raw answers with one row per respondent, and the layout in which they were found."""
+    """Raw answers with one row per respondent, and the table and layout they were found in."""
 
     cells: dict[str, pd.Series]
     index: pd.Index
     counts: Ints
     layout: Layout
+    table: Table
+    marks: dict[str, str]  # by item, the ending that says it is recoded already
+    row_numbers: Ints | None = None  # in the table, from 1; long data have none
     duplicated: frozenset[str] = frozenset()
-    recoded: frozenset[str] = frozenset()
 
     def columns(self, items: Sequence[str]) -> dict[str, Column]:
         """The named columns, factorised. Faults in any other column do not matter."""
@@ -44,96 +76,137 @@ class Sheet:
         return {item: Column.of(self.cells[item]) for item in items}
 
 
-def is_array(data: Any) -> bool:
-    """Whether the data come without column names."""
-    return not (is_file(data) or hasattr(data, "columns") or isinstance(data, pd.Series | dict))
+def response_table(
+    data: Any, items: Sequence[str] | None = None, roles: Sequence[str] = (), **options: Any
+) -> Table:
+    """Responses as a table with one header. The ``items`` name columns that have no names."""
+    is_row = isinstance(data, list | tuple | np.ndarray) and items and len(data) == len(items)
+    if is_row and all(map(pd.api.types.is_scalar, data)):
+        data = data[None] if isinstance(data, np.ndarray) else [data]
+    table = as_table(data, **options)
+    require_within(table.frame.shape[1], MAX_ITEMS, "columns", "The table of responses")
+    if isinstance(table.frame.columns, pd.MultiIndex):
+        raise InputError("The responses have several header rows; keep one name per column.")
+    if table.named and (extra := further_header_rows(table.frame)):
+        frame = table.frame.iloc[extra:]
+        if table.from_file:
+            frame = frame.reset_index(drop=True)
+        table = table.noting("Skipped", f"further header rows ({extra})", frame=frame)
+    taken = set(map(key, roles))
+    free = [j for j, name in enumerate(table.names) if key(name) not in taken]
+    if (column := _only_column(table, free, items or ())) is not None:
+        table = split_digits(table, column)
+    names = table.names
+    if table.named or not items or (table.from_file and all(match(items, names))):
+        return table
+    nameless = [name for name in names if are_default([name]) and key(name) not in taken]
+    if len(nameless) != len(items):
+        raise InputError(
+            f"The responses have {len(nameless)} columns for {len(items)} items, and no names by "
+            "which to match them."
+        )
+    frame = table.frame.rename(columns=dict(zip(nameless, items, strict=True)))
+    return table.noting("Items", "named by position", frame=frame)
 
 
-def as_frame(data: Any, names: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
-    """A file, DataFrame, dict of columns or array as a DataFrame; ``names`` label an array."""
-    if is_file(data):
-        return read_table(data, **options)
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):  # one respondent, as in frame.loc[id]
-        return data.to_frame(0 if data.name is None else data.name).T
-    try:
-        if isinstance(data, dict):
-            return pd.DataFrame(data, index=None if any(map(np.ndim, data.values())) else [0])
-        if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Polars and Arrow tables
-            return data.to_pandas()
-        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
-    except ValueError as error:
-        raise InputError(f"The data do not form a table ({error}).") from error
-    if array.ndim == 1 and names is not None and len(array) == len(names):
-        array = array[None]
-    if array.ndim != 2:
-        raise InputError(
-            "Expected a file name, a DataFrame or a two-dimensional array with rows of equal "
-            f"length, not this {type(data).__name__} of shape {array.shape}."
-        )
-    if names is not None and len(names) != array.shape[1]:
-        raise InputError(
-            f"The array has {array.shape[1]} columns for {len(names)} items; "
-            "pass a DataFrame to match items by name."
-        )
-    return pd.DataFrame(array, columns=names or default_names(array.shape[1]), copy=False)
+def _only_column(table: Table, free: list[int], items: Sequence[str]) -> int | None:
+    """The one column that could hold answers, unless it is itself an item."""
+    names = table.names
+    free = [j for j in free if not is_background_name(names[j])] if len(free) < 20 else free
+    if len(free) == 2 and free[0] == 0 and table.frame.iloc[:, 0].astype(str).is_unique:
+        free = free[1:]
+    if len(free) != 1 or (table.named and any(match(items, names))):
+        return None
+    return free[0]
 
 
 def arrange(
-    frame: pd.DataFrame,
+    table: Table,
     layout: Layout,
     items: Sequence[str] = (),
     *,
     find_id: bool,
     strict: bool = True,
+    skip_rows: Iterable[Any] = (),
 ) -> Sheet:
     """Split a table into ids, counts and the other columns.
 
     With ``find_id``, a column that evidently holds ids, and is none of ``items``, replaces row
     numbers. Unless ``strict``, the layout is only how earlier data came, and applies if it fits.
     """
-    require_within(frame.shape[1], MAX_ITEMS, "columns", "The table of responses")
-    if isinstance(frame.columns, pd.MultiIndex):
-        raise InputError("The responses have several header rows; keep one name per column.")
-    names = [tidy(name) for name in frame.columns.tolist()]
+    frame, names = table.frame, table.names
     cells = dict(zip(names, (column for _, column in frame.items()), strict=True))
     twice = frozenset(repeated(names))
     if "" in twice:
         cells[""] = frame.iloc[:, names.index("")]
-    layout = _locate(layout, names, frame.index.name, strict)
+    layout = replace(_locate(layout, names, frame.index.name, strict), named=table.named)
     is_numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
-    if find_id and is_numbered and layout.id is None and not layout.long:
-        layout = replace(layout, id=_id_column(cells, set(match(items, names))))
-    if layout.id in cells:
-        ids = as_ids(cells.pop(layout.id), layout.id)
-        if ids.hasnans:
-            # Without an id or an answer, a row is a gap in the sheet and not a respondent.
-            blank = np.asarray(ids.isna())
-            if (filled := blank & ~_is_empty(frame, blank)).any():
-                raise InputError(
-                    f"Row {filled.argmax() + 1} of the responses has no id in column '{layout.id}'."
-                )
-            ids, cells = as_ids(ids[~blank], layout.id), {n: c[~blank] for n, c in cells.items()}
-    else:
-        ids = frame.index
+    # A DataFrame's row numbers may repeat, as they do after resampling or concatenating, and
+    # scoring somebody twice does no harm.
+    may_repeat = is_numbered and layout.id is None
+    if find_id and may_repeat and not layout.long:
+        layout = replace(layout, id=_id_column(cells, {*match(items, names), layout.count}))
+        may_repeat = layout.id is None or not strict
+    has_id_column = layout.id in cells
+    ids = as_ids(cells.pop(layout.id), layout.id) if layout.id in cells else frame.index
+
+    keep = ~_listed_rows(skip_rows, ids)
+    if not keep.all():
+        table = table.noting("Skipped", f"rows {listing((np.flatnonzero(~keep) + 1).tolist(), 8)}")
+    if has_id_column and ids.hasnans:
+        # Without an id or an answer, a row is a gap in the sheet and not a respondent.
+        blank = np.asarray(ids.isna()) & keep
+        if filled := (np.flatnonzero(blank & ~_is_empty(frame, blank)) + 1).tolist():
+            raise InputError(
+                f"Row {filled[0]} of the responses has no id in column '{layout.id}'; give it "
+                f"one, or read the responses with skip_rows={filled[:8]} if it is no respondent."
+            )
+        keep &= ~blank
+    if not (layout.long or may_repeat) and ids[keep].has_duplicates:
+        where = "the index" if layout.id is None else f"column '{layout.id}'"
+        if layout.repeats is None:
+            raise InputError(
+                f"Duplicate id {listing(ids[keep][ids[keep].duplicated()].unique().tolist(), 3)} "
+                f"in {where}: say which row counts with repeats='first' or repeats='last', "
+                "`ignore` the column if it holds no ids, or name the item and answer columns as "
+                "`long`."
+            )
+        again = ids[keep].duplicated(layout.repeats)
+        keep[keep] = ~again
+        table = table.noting("Repeats", f"the {layout.repeats} counts; {again.sum():,} left out")
+    if not keep.all():
+        ids, cells = ids[keep], {name: column[keep] for name, column in cells.items()}
+        if has_id_column:  # without the word "Total", the ids may be numbers
+            ids = as_ids(ids, layout.id)
     if not len(ids):
         raise InputError("The responses have a header but no rows.")
-    if layout.id is not None and key(ids[-1]) in {"total", "sum", "mean", "average"}:
-        raise InputError(f"The last row, '{ids[-1]}', is a summary and no respondent; remove it.")
+    row_numbers = np.flatnonzero(keep) + 1
     if layout.long:
-        return _widen(cells, ids, layout)
-    # A DataFrame's row numbers may repeat, as they do after resampling or concatenating.
-    if (layout.id is not None or not is_numbered) and ids.has_duplicates:
-        where = "the index" if layout.id is None else f"column '{layout.id}'"
-        raise InputError(
-            f"Duplicate id {listing(ids[ids.duplicated()].unique().tolist())} in {where}: each "
-            "respondent needs one row, unless `long` names the item and answer columns."
-        )
+        return _widen(cells, ids, layout, table, row_numbers)
     counts: Ints = np.ones(len(ids), np.int64)
     if layout.count is not None:
         counts = _counts(cells.pop(layout.count), layout.count)
-    return Sheet(cells, ids, counts, layout, twice, frozenset(marks(frame)))
+    return Sheet(cells, ids, counts, layout, table, _marks(frame.columns), row_numbers, twice)
+
+
+def _marks(names: Iterable[Any]) -> dict[str, str]:
+    return {unmarked(name): mark for name in names if (mark := mark_of(name))}
+
+
+def _listed_rows(rows: Iterable[Any], ids: pd.Index) -> Bools:
+    """Which rows are among those given by their number, from 1, or by an id that is text."""
+    listed = np.zeros(len(ids), bool)
+    for row in as_codes(rows):
+        if isinstance(row, int) and 1 <= row <= len(ids):
+            listed[row - 1] = True
+        elif isinstance(row, str) and row in ids:
+            listed |= np.asarray(ids == row, bool)
+        else:
+            raise InputError(
+                f"`skip_rows` takes row numbers from 1 to {len(ids):,} or ids that are text, "
+                f"and there is no row {row!r}."
+            )
+    return listed
 
 
 def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) -> Layout:
@@ -150,8 +223,9 @@ def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) 
         spell("`id`", layout.id, with_index),
         spell("`count`", layout.count, names),
         None if item is None or answer is None else (item, answer),
+        layout.repeats,
     )
-    roles = [name for name in (found.id, found.count, *(found.long or ())) if name is not None]
+    roles = found.roles
     require_distinct(roles, "column", "`id`, `count` and `long`")
     require_distinct([name for name in names if name and name in roles], "column", "the responses")
     return found
@@ -159,22 +233,34 @@ def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) 
 
 def _id_column(cells: dict[str, pd.Series], taken: set[str | None]) -> str | None:
     """The column that evidently holds ids, when none was named."""
-    free = [name for name in cells if name not in taken]
-    for name in sorted(filter(is_id_name, free), key=lambda name: key(name) != "id"):
+    named = [name for name in cells if name not in taken and is_id_name(name)]
+    repeating = []
+    for name in sorted(named, key=lambda name: key(name) != "id"):
         ids = as_ids(cells[name], name).dropna()
-        # Schools and classes have ids too. A few repeats are a fault to report, many are not.
-        if len(ids) and (ids.nunique() > 0.9 * len(ids) or key(name) == "id"):
+        if len(ids) and (ids.is_unique or key(name) == "id"):
             return name
+        # Schools and classes have ids too, but far fewer than there are rows.
+        if ids.nunique() > (0.3 if ids.nunique() > 12 else 0.6) * len(ids):
+            repeating.append(name)
     first = next(iter(cells), None)
-    if first is None or first in taken:
-        return None
-    head = as_codes(cells[first].iloc[:100].tolist())
-    is_text = not numbers(head)
-    if repeated(head) or not (is_text or all(isinstance(code, int) for code in head)):
-        return None
-    # Under any other name, it takes more different values than an item could have.
-    enough = 0 if is_row_names(first) else 12 if is_text else MAX_CATEGORIES
-    return first if len(head) > enough and as_ids(cells[first], first).dropna().is_unique else None
+    if first is not None and first not in taken and _holds_ids(first, cells[first]):
+        return first
+    return next(iter(repeating), None)
+
+
+def _holds_ids(name: str, cells: pd.Series) -> bool:
+    """Whether a first column, under any name, takes more different values than an item could."""
+    head = as_codes(cells.iloc[:100].tolist())
+    whole = sum(isinstance(code, int) for code in head)
+    enough = 0 if is_row_names(name) else MAX_CATEGORIES if whole else 12
+    if len(numbers(head)) > whole or len(set(head)) <= enough:
+        return False
+    ids = as_ids(cells, name).dropna()
+    if ids.is_unique:
+        return True
+    # Ids that repeat must be found, or people would count twice. Ages repeat more often.
+    is_plain = is_id_name(name) or not is_background_name(name)
+    return is_plain and ids.nunique() >= (0.75 if whole else 0.5) * len(ids)
 
 
 def as_ids(cells: pd.Series | pd.Index, name: str | None) -> pd.Index:
@@ -214,7 +300,7 @@ def _counts(cells: pd.Series, name: str) -> Ints:
     if wrong or sum(column.tally.values()) < len(column.pointers):
         raise InputError(
             f"Column '{name}' must hold whole numbers of respondents, but has "
-            f"{listing(wrong, 3) or 'an empty cell'} (survey weights are not supported yet)."
+            f"{quoted(wrong) or 'an empty cell'} (survey weights are not supported yet)."
         )
     if set(column.tally) == {0}:
         raise InputError(f"Column '{name}' counts no respondents.")
@@ -222,7 +308,9 @@ def _counts(cells: pd.Series, name: str) -> Ints:
     return np.array(table, dtype=np.int64)[column.pointers]
 
 
-def _widen(cells: dict[str, pd.Series], ids: pd.Index, layout: Layout) -> Sheet:
+def _widen(
+    cells: dict[str, pd.Series], ids: pd.Index, layout: Layout, table: Table, row_numbers: Ints
+) -> Sheet:
     """Long data to one row per respondent, with rows and items in order of appearance."""
     item_column, answer_column = layout.long or ("", "")
     if (layout.id is None and ids.name is None) or layout.count is not None:
@@ -231,26 +319,37 @@ def _widen(cells: dict[str, pd.Series], ids: pd.Index, layout: Layout) -> Sheet:
     pointers, spellings = pd.factorize(cells[item_column], use_na_sentinel=False)
     names = ["" if pd.isna(name) else tidy(name) for name in spellings]
     if "" in names:
-        row = (pointers == names.index("")).argmax() + 1
+        row = row_numbers[(pointers == names.index("")).argmax()]
         raise InputError(f"Row {row} of the responses has no item in column '{item_column}'.")
     first_spelling: dict[str, str] = {}
     for name in names:
         first_spelling.setdefault(key(name), name)
-    items = list(first_spelling.values())
+        if mark_of(name) != mark_of(first_spelling[key(name)]):
+            require_distinct([first_spelling[key(name)], name], "item", f"column '{item_column}'")
+    items = [unmarked(name) for name in first_spelling.values()]
+    require_within(len(items) * len(index), MAX_CELLS, "cells", "The table of respondents by items")
     require_within(len(items), MAX_ITEMS, "items", f"Column '{item_column}'")
     columns = pd.Index(first_spelling).get_indexer([key(name) for name in names])[pointers]
-    again = pd.Index(rows * len(items) + columns).duplicated()
+    again = pd.Index(rows * len(items) + columns).duplicated(layout.repeats or "first")
     if again.any():
-        row = again.argmax()
-        raise InputError(
-            f"Respondent {listing(ids[[row]].tolist())} has a duplicate row for item "
-            f"'{items[columns[row]]}' (row {row + 1})."
-        )
+        if layout.repeats is None:
+            row = again.argmax()
+            raise InputError(
+                f"Respondent {listing(ids[[row]].tolist())} has a duplicate row for item "
+                f"'{items[columns[row]]}' (row {row_numbers[row]}); say which attempt counts, in "
+                "the order of the rows, with repeats='first' or repeats='last'."
+            )
+        table = table.noting("Repeats", f"the {layout.repeats} counts; {again.sum():,} left out")
     answers = pd.Categorical(cells[answer_column])
     wide = np.full((len(items), len(index)), -1, answers.codes.dtype)
-    wide[columns, rows] = answers.codes
+    wide[columns[~again], rows[~again]] = answers.codes[~again]
     cells = {
         item: pd.Series(pd.Categorical.from_codes(codes, dtype=answers.dtype))
         for item, codes in zip(items, wide, strict=True)
     }
-    return Sheet(cells, index.rename(ids.name), np.ones(len(index), np.int64), layout)
+    # What the file says of the answer column holds for every item.
+    labels = dict.fromkeys(items, table.labels.get(answer_column, {}))
+    lost_order = frozenset(items if answer_column in table.lost_order else ())
+    table = replace(table, labels=labels, lost_order=lost_order)
+    counts, layout = np.ones(len(index), np.int64), replace(layout, ordered=False)
+    return Sheet(cells, index.rename(ids.name), counts, layout, table, _marks(names))

@@ -1,5 +1,6 @@
 """Names of items and columns, matched whatever their case and spacing."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,10 @@ from polybayes.errors import InputError, listing
 
 type Names = str | Iterable[Any]
 
+# `Responses.to_frame` ends the names of recoded columns so. Unlike a frame's metadata, a name
+# survives joins and files, and these are valid in R, SPSS and Stata too.
+REVERSED, BINARY = "__reversed", "__binary"
+
 
 def tidy(name: object) -> str:
     """A name as text, without the spaces around it. A spreadsheet's ``1.0`` is ``1``."""
@@ -20,9 +25,21 @@ def tidy(name: object) -> str:
     return "" if name is None else str(name).strip().strip("\ufeff\u200b")
 
 
+def mark_of(name: object) -> str:
+    """The ending that says how a column has been recoded, or nothing."""
+    ending = tidy(name).lower()
+    return next((mark for mark in (REVERSED, BINARY) if ending.endswith(mark)), "")
+
+
+def unmarked(name: object) -> str:
+    """The name of a column's item."""
+    text = tidy(name)
+    return text[: len(text) - len(mark_of(text))] if "__" in text else text
+
+
 def key(name: object) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", unmarked(name)).casefold().split())
 
 
 def as_list(values: Any) -> list[Any]:
@@ -35,6 +52,11 @@ def as_list(values: Any) -> list[Any]:
 def default_names(n: int, stem: str = "item") -> list[str]:
     """Names for the columns of a plain array."""
     return [f"{stem}{number}" for number in range(1, n + 1)]
+
+
+def are_default(names: Iterable[str]) -> bool:
+    """Whether these could all be names that `default_names` made up."""
+    return all(re.fullmatch(r"item[1-9]\d*", name) for name in names)
 
 
 def repeated[T](values: Iterable[T]) -> list[T]:
@@ -77,7 +99,7 @@ def find(wanted: Names, names: Sequence[str], asker: str, what: str = "item") ->
         close = get_close_matches(unknown[0], set(names).difference(found), n=1)
         ending = f"; did you mean '{close[0]}'?" if close and len(unknown) == 1 else "."
         raise InputError(
-            f"{asker} names the {what}{'s' * (len(unknown) > 1)} {listing(unknown)}, "
+            f"{asker} names the {what if len(unknown) == 1 else what + 's'} {listing(unknown)}, "
             f"which the responses do not have{ending}"
         )
     hits = [hit for hit in found if hit is not None]

@@ -9,12 +9,20 @@ import pandas as pd
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, load_answers, model_table
-from polybayes.inputs.codes import Categories, as_code
+from polybayes.inputs.alignment import (
+    UNNAMED,
+    align,
+    are_numbers,
+    is_unnamed,
+    load_answers,
+    model_table,
+)
+from polybayes.inputs.codes import Categories, as_code, as_codes, numbers
 from polybayes.inputs.columns import ITEM_NAMES, is_row_names, words
-from polybayes.inputs.layout import is_array
-from polybayes.inputs.names import default_names, key, match, require_distinct, tidy
-from polybayes.inputs.responses import Responses, require_variation
+from polybayes.inputs.names import default_names, key, match, repeated, require_distinct, tidy
+from polybayes.inputs.reader import require_variation
+from polybayes.inputs.responses import Responses
+from polybayes.inputs.summary import as_text, counted, say
 from polybayes.limits import MAX_ATTRIBUTES, MAX_ITEMS, require_within
 
 _ITEM_STYLE = re.compile(r"(i|it|item|q|question|task)[ ._-]?\d+\w?")
@@ -22,7 +30,12 @@ _ATTRIBUTE_STYLE = re.compile(r"(a|k|att|attr|attribute|alpha|skill)[ ._-]?\d+")
 
 
 def read_q_matrix(
-    source: Any, *, sheet: str | int | None = None, encoding: str | None = None
+    source: Any,
+    *,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    verbose: bool = True,
 ) -> pd.DataFrame:
     """Read a Q-matrix: 1 where an item requires an attribute, and 0 elsewhere.
 
@@ -31,28 +44,41 @@ def read_q_matrix(
     source
         A file with a column of item names and one column per attribute, a DataFrame indexed by
         item, or an array. Rows may come in any order, and the table may be transposed. Without
-        item names, the rows are the responses' items in order.
-    sheet, encoding
+        item names, the rows are the responses' items in order. Two columns may also give each
+        item's attributes by name, in a list or in a row for each.
+    header, sheet, encoding
         As in `read_responses`.
+    verbose
+        Whether to print what was read from a file.
 
     Returns
     -------
     pandas.DataFrame
         Items x attributes.
     """
-    frame = model_table(source, "Q-matrix", sheet=sheet, encoding=encoding)
-    frame, items = _item_names(frame)
+    table = model_table(source, "Q-matrix", header=header, sheet=sheet, encoding=encoding)
+    frame, items = _item_names(table.frame)
+    if items is not None and _lists_attributes(frame, items):
+        frame, items = _from_lists(frame.iloc[:, 0], items)
+        table = table.noting("Layout", "attributes listed by item", named=True)
     unnamed = items is None or is_unnamed(frame, items)
     attributes = frame.columns.tolist()
-    if is_array(source) or attributes == [str(k) for k in range(len(attributes))]:
+    if not table.named or attributes == [str(k) for k in range(len(attributes))]:
         attributes = default_names(len(attributes), "A")
     items = items or default_names(len(frame))
     entries = _entries(frame, items, attributes)
-    if not unnamed and _looks_transposed(items, attributes):
-        return _checked(entries.T, attributes, items)
+    if not unnamed and table.named and _looks_transposed(items, attributes):
+        entries, items, attributes = entries.T, attributes, items
+        table = table.noting("Layout", "a column for each item")
     q_matrix = _checked(entries, items, attributes)
     if unnamed:
         q_matrix.attrs[UNNAMED] = True
+    if verbose and table.from_file:
+        headline = (
+            f"Q-matrix of {counted(len(items), 'item')}, {counted(len(attributes), 'attribute')}"
+        )
+        lines = [("Items", "no names" if unnamed else listing(items, 6))]
+        say(as_text(headline, [*table.notes, *lines, ("Attributes", listing(attributes, 16))]))
     return q_matrix
 
 
@@ -66,10 +92,13 @@ def align_q_matrix(
     """
     q_matrix = read_q_matrix(q_matrix)
     items, attributes = q_matrix.index.tolist(), q_matrix.columns.tolist()
-    answers = load_answers(data, items)
-    if not any(match(items, answers.names)) and any(match(attributes, answers.names)):
+    answers, names = load_answers(data)
+    # Attributes 1 and 2 are not items 1 and 2 of a test that has as many items as there are rows.
+    mere_numbers = are_numbers(attributes) and len(attributes) <= len(items)
+    if not any(match(items, names)) and any(match(attributes, names)) and not mere_numbers:
         q_matrix = _checked(q_matrix.to_numpy().T, attributes, items)
         items = attributes
+        say("The Q-matrix has a column for each item, so its rows are the attributes.")
     rows, responses = align(items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix")
     index = pd.Index(responses.items, name="item")
     aligned = pd.DataFrame(q_matrix.to_numpy()[rows], index, q_matrix.columns)
@@ -86,7 +115,9 @@ def _item_names(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str] | None]:
         for j, name in enumerate(columns[:2]):
             codes = [as_code(cell) for cell in frame.iloc[:, j].tolist()]
             is_text = 2 * sum(isinstance(code, str) for code in codes) > len(codes)
-            is_numbering = len(set(codes)) == len(codes) > 2 and len(set(codes) - {0, 1, None}) > 1
+            # In pairs of item and attribute, an item's number repeats.
+            is_distinct = len(set(codes)) == len(codes) > 2 or len(columns) == 2
+            is_numbering = is_distinct and len(set(codes) - {0, 1, None}) > 1
             if not (is_row_names(name) or is_text or (j == 0 and is_numbering)):
                 break
             labels = [j]
@@ -97,6 +128,36 @@ def _item_names(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str] | None]:
     names = [tidy(name) for name in frame.iloc[:, labels[0]].tolist()]
     rest = [j for j, name in enumerate(columns) if j != labels[0] and (j or not is_row_names(name))]
     return frame.iloc[:, rest], names
+
+
+def _lists_attributes(frame: pd.DataFrame, items: list[str]) -> bool:
+    """Whether the one column beside the items names their attributes, and is not itself one."""
+    if frame.shape[1] != 1:
+        return False
+    codes = set(as_codes(frame.iloc[:, 0].tolist()))
+    if len(numbers(codes)) < len(codes):
+        return True
+    return len(codes) > 1 and (bool(repeated(items)) or 0 not in codes)
+
+
+def _from_lists(cells: pd.Series, items: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The matrix of cells such as ``add``, ``add; carry`` or ``[1, 2]``, one or more per item."""
+    needs: dict[str, set[str]] = {}
+    spellings: dict[str, str] = {}
+    for item, cell in zip(items, cells.tolist(), strict=True):
+        text = tidy(cell) if pd.api.types.is_scalar(cell) else ",".join(map(tidy, cell))
+        if text[:1] + text[-1:] in ("[]", "()", "{}"):
+            text = text[1:-1]
+        # Names may have spaces and full stops in them, but numbers may not.
+        parts = re.split(r"[,;|+]" if re.search(r"[^\W\d]", text) else r"[,;|+\s]", text)
+        names = [name for part in parts if (name := part.strip(" '\""))]
+        needs.setdefault(item, set()).update(spellings.setdefault(key(n), n) for n in names)
+        require_within(len(spellings), MAX_ATTRIBUTES, "attributes or more", "The Q-matrix")
+    attributes = list(spellings.values())
+    if all(name.isdecimal() for name in attributes):
+        attributes.sort(key=int)
+    entries = [[int(name in own) for name in attributes] for own in needs.values()]
+    return pd.DataFrame(entries, columns=attributes), list(needs)
 
 
 def _entries(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> Ints:

@@ -1,16 +1,18 @@
 """Read responses as researchers have them."""
 
-import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from polybayes.errors import InputError, listing
+from polybayes.arrays import Ints
+from polybayes.errors import InputError, listing, require_choice
 from polybayes.inputs.codes import Categories, Code
 from polybayes.inputs.encoding import encode
-from polybayes.inputs.layout import Layout, arrange, as_frame
-from polybayes.inputs.marks import recoded_columns
+from polybayes.inputs.layout import Layout, Sheet, arrange, response_table
 from polybayes.inputs.names import Names, as_list, find, tidy
-from polybayes.inputs.responses import Responses, require_variation
+from polybayes.inputs.responses import Coding, Responses
+from polybayes.inputs.scale import Scale
+from polybayes.inputs.summary import say
 
 # Fewer rows than this are new respondents to score, among whom a constant item is no fault.
 _SAMPLE = 10
@@ -27,6 +29,9 @@ def read_responses(
     reverse: Names | None = None,
     count: str | None = None,
     long: tuple[str, str] | None = None,
+    repeats: str | None = None,
+    skip_rows: int | str | Iterable[int | str] | None = None,
+    header: bool | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     verbose: bool = True,
@@ -36,19 +41,20 @@ def read_responses(
     Parameters
     ----------
     source
-        A CSV, TSV, Excel, SPSS or Parquet file, a DataFrame, or an array with NaN for missing
-        answers. Names in the other arguments match whatever their case and spacing.
+        A CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file, a DataFrame or other labelled
+        table, or an array with NaN for missing answers. Names in the other arguments match
+        whatever their case and spacing.
     id
         The column of respondent ids. By default an evident one is used, or a DataFrame's index.
     items
-        The items, in order; for an array, the names of its columns. By default, every column
+        The items, in order; for columns without names, their names. By default, every column
         that is not evidently an id, an age, a weight or the like.
     ignore
         Columns to leave out.
     categories
         The possible answers from lowest to highest, for all items or as a dict by item. By
         default each item has the numbers that occur in it. Text answers need this argument,
-        unless they are an ordered categorical.
+        unless they are an ordered categorical. Codes in an inner list are one category.
     missing
         Codes that mean no answer, for all items or as a dict by item. Empty cells and ``NA``
         always do.
@@ -58,8 +64,18 @@ def read_responses(
         The column that says how many respondents gave each row's pattern.
     long
         For data with one row per answer, the item column and the answer column. Needs ``id``.
+    repeats
+        Which row counts where a respondent, or in long data an answer, has several: the "first"
+        or the "last" in the order of the rows. By default repeats are refused.
+    skip_rows
+        Rows that are no respondents, by their number from 1 below the header, or by an id that
+        is text. An empty list says that every id is a respondent's.
+    header
+        False if the file has no header; its columns are then ``item1``, ``item2``, ... By
+        default it must have one, and a first row that looks like answers is refused.
     sheet
-        The sheet of a workbook, by name or position; by default the first that holds a table.
+        The sheet of a workbook, by name or position; by default the first visible one that
+        holds a table. For an R file with several tables, the name of one.
     encoding
         The encoding of a text file; UTF-8 by default.
     verbose
@@ -81,26 +97,90 @@ def read_responses(
         raise InputError(
             "`long` takes two column names: that of the items and that of the answers."
         )
+    if repeats is not None:
+        require_choice("repeats", repeats, ("first", "last"))
     layout = Layout(
         None if id is None else tidy(id),
         None if count is None else tidy(count),
         (pair[0], pair[1]) if pair else None,
+        repeats,
     )
     wanted = None if items is None else [tidy(item) for item in as_list(items)]
-    frame = as_frame(source, wanted, sheet=sheet, encoding=encoding)
     reverse, ignore = as_list(reverse), as_list(ignore)
-    if twice := recoded_columns(frame, reverse):
-        raise InputError(
-            f"`to_frame()` has already recoded {listing(twice)}; drop it from `reverse`."
-        )
-    table = arrange(frame, layout, [*(wanted or ()), *ignore], find_id=True)
-    found = None if wanted is None else find(wanted, list(table.cells), "`items`")
-    ranks, coding = encode(table, found, categories, missing, reverse, ignore)
-    responses = Responses(ranks, table.index, table.counts, coding)
+    table = response_table(
+        source, wanted, layout.roles, header=header, sheet=sheet, encoding=encoding
+    )
+    answers = arrange(
+        table, layout, [*(wanted or ()), *ignore], find_id=True, skip_rows=as_list(skip_rows)
+    )
+    found = None if wanted is None else find(wanted, list(answers.cells), "`items`")
+    if found is not None:
+        answers = replace(answers, layout=replace(answers.layout, ordered=True))
+    ranks, scales = encode(
+        answers, found, categories, missing, reverse, ignore, trust_ids=skip_rows is not None
+    )
+    responses = _responses(answers, ranks, scales)
     if len(ranks) >= _SAMPLE:
         require_variation(responses)
     if verbose:
-        # A console that cannot show an item's name must not cost the user their data.
-        console = getattr(sys.stdout, "encoding", None) or "utf-8"
-        print(repr(responses).encode(console, "backslashreplace").decode(console))
+        say(repr(responses))
+    return responses
+
+
+def as_responses(
+    data: Any, *, items: Names | None = None, categories: Categories = None
+) -> Responses:
+    """Take whatever a user passes as responses to an analysis. Of a file, say what was read.
+
+    Parameters
+    ----------
+    data
+        `Responses`, a DataFrame, a file, or an array with NaN for missing answers. A DataFrame
+        keeps its index.
+    items
+        The items to analyse, in order; other columns are ignored. They label an array's columns.
+    categories
+        The codes after reversal, from lowest to highest: for all items, or as a dict by item.
+    """
+    return require_variation(gather(data, items, categories))
+
+
+def gather(data: Any, items: Names | None, categories: Categories) -> Responses:
+    """`as_responses`, but letting constant and empty items through."""
+    wanted = None if items is None else [tidy(item) for item in as_list(items)]
+    if isinstance(data, Responses):
+        if wanted is not None and tuple(wanted) != data.items:
+            data = data.select(find(wanted, data.items, "The analysis"))
+        return data.with_categories(categories)
+    table = response_table(data, wanted)
+    sheet = arrange(table, Layout(), wanted or (), find_id=table.from_file)
+    found = None if wanted is None else find(wanted, list(sheet.cells), "The analysis")
+    responses = _responses(sheet, *encode(sheet, found, categories))
+    if table.from_file:
+        say(repr(responses))
+    return responses
+
+
+def _responses(sheet: Sheet, ranks: Ints, scales: dict[str, Scale]) -> Responses:
+    coding = Coding(scales, sheet.layout, tuple(name for name in sheet.cells if name not in scales))
+    notes = sheet.table.notes
+    # Whether "don't know" is a step of the scale cannot always be told, so show the words.
+    for item, scale in scales.items():
+        if words := sheet.table.labels.get(item):
+            raw = [code for code in words if scale.mirrored(code) in scale.codes]
+            text = ", ".join(f"{code} {words[code]}" for code in raw)
+            if raw and ("Labels", text) not in notes and len(notes) < len(sheet.table.notes) + 4:
+                notes += (("Labels", text),)
+    return Responses(ranks, sheet.index, sheet.counts, coding, notes=notes)
+
+
+def require_variation(responses: Responses) -> Responses:
+    """Refuse items with fewer than two categories, which no model can describe."""
+    for size, fault in enumerate(["empty (nobody answered)", "constant (one code throughout)"]):
+        if culprits := [item for item, codes in responses.categories.items() if len(codes) == size]:
+            subject = "Items {} are" if len(culprits) > 1 else "Item {} is"
+            raise InputError(
+                f"{subject.format(listing(culprits))} {fault}; leave such items out, or state "
+                "their possible codes with `categories`."
+            )
     return responses

@@ -1,9 +1,9 @@
-"""Coded responses: what every analysis takes."""
+"""Coded responses, which every analysis takes, and the record of their coding."""
 
 import hashlib
 import html
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,16 +11,125 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats, Ints
-from polybayes.errors import InputError, listing
+from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
-from polybayes.inputs.coding import Coding
-from polybayes.inputs.encoding import encode, to_ranks
-from polybayes.inputs.layout import Layout, arrange, as_frame
-from polybayes.inputs.marks import mark_recoded
-from polybayes.inputs.names import Names, as_list, by_item, find, key, tidy
+from polybayes.inputs.encoding import to_ranks
+from polybayes.inputs.layout import Layout, Sheet
+from polybayes.inputs.names import Names, as_list, by_item, find, key
 from polybayes.inputs.scale import Scale
-from polybayes.inputs.summary import describe
-from polybayes.inputs.tables import is_file
+from polybayes.inputs.scoring import arrange_like, code_sheet, recode
+from polybayes.inputs.summary import as_text, describe, say
+from polybayes.inputs.tables import Notes
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The record of how a data set was coded. It holds no respondent's id or answers.
+
+    Attributes
+    ----------
+    scales
+        Each item's missing codes, reversal, categories and merges, in the items' order.
+    layout
+        The columns that held ids, counts and, in long data, items and answers.
+    ignored
+        Columns that were not analysed.
+    """
+
+    scales: dict[str, Scale]
+    layout: Layout = field(default_factory=Layout)
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        """The items, in order."""
+        return tuple(self.scales)
+
+    @property
+    def categories(self) -> dict[str, tuple[Code, ...]]:
+        """Each item's codes by rank, after reversal and merges."""
+        return {item: scale.categories for item, scale in self.scales.items()}
+
+    @property
+    def reverse(self) -> tuple[str, ...]:
+        """The reversed items."""
+        return tuple(item for item, scale in self.scales.items() if scale.mirror)
+
+    @property
+    def missing(self) -> dict[str, tuple[Code, ...]]:
+        """The raw codes that stand for no answer, for the items that have any."""
+        return {item: scale.missing for item, scale in self.scales.items() if scale.missing}
+
+    def select(self, items: Sequence[str]) -> "Coding":
+        """The coding of some of the items, in the given order."""
+        scales = {item: self.scales[item] for item in items}
+        dropped = (item for item in self.scales if item not in scales)
+        return Coding(scales, replace(self.layout, ordered=True), (*self.ignored, *dropped))
+
+    def with_scales(self, scales: Mapping[str, Scale]) -> "Coding":
+        """The coding with some items' scales replaced."""
+        return replace(self, scales=self.scales | dict(scales))
+
+    def for_simulation(self) -> "Coding":
+        """The coding of answers that are drawn in these categories, and so were never raw."""
+        scales = self.scales.items()
+        return Coding({item: replace(scale, missing=(), precoded=True) for item, scale in scales})
+
+    def apply(self, data: Any) -> "Responses":
+        """Code new answers into the same items, order and categories, exactly once.
+
+        Parameters
+        ----------
+        data
+            A file, DataFrame or array of raw answers, or `Responses`. Items match by name,
+            and other columns are ignored. Of `Responses`, only what has not been done to them
+            yet is done: none is reversed twice, and simulated ones are not reversed at all.
+            Nor is a column that `Responses.to_frame` has marked as recoded.
+
+        Raises
+        ------
+        InputError
+            If an item is absent, or has a code that this coding never saw.
+        """
+        if not isinstance(data, Responses):
+            sheet = arrange_like(data, list(self.items), self.layout)
+            responses = self.apply_to_sheet(sheet)
+            if sheet.table.from_file:
+                say(repr(responses))
+            return responses
+        data = data.select(find(self.items, data.items, "The fit"))
+        if data.items == self.items and data.coding.scales == self.scales:
+            return data
+        ranks, scales = recode(data.ranks, data.coding.scales, self.scales)
+        return replace(data, ranks=ranks, coding=replace(data.coding, scales=scales))
+
+    def apply_to_sheet(self, sheet: Sheet) -> "Responses":
+        """`apply`, for answers that have been found in their table."""
+        ranks, coding = code_sheet(sheet, self.scales), replace(self, layout=sheet.layout)
+        return Responses(ranks, sheet.index, sheet.counts, coding, notes=sheet.table.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The coding as plain values that JSON can hold."""
+        # A list keeps the items' order even where a writer sorts keys.
+        scales = [{"item": item, **vars(scale)} for item, scale in self.scales.items()]
+        record = {"scales": scales, "layout": vars(self.layout), "ignored": self.ignored}
+        return _nested(record, list)
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Coding":
+        """Rebuild a coding from `to_dict`."""
+        record = _nested(dict(record), tuple)
+        scales = {scale.pop("item"): Scale(**scale) for scale in record["scales"]}
+        return cls(scales, Layout(**record["layout"]), record["ignored"])
+
+
+def _nested(value: Any, sequence: type) -> Any:
+    """A copy in which every list or tuple is of the given type."""
+    if isinstance(value, dict):
+        return {name: _nested(entry, sequence) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return sequence(_nested(entry, sequence) for entry in value)
+    return value
 
 
 class Patterns(NamedTuple):
@@ -45,12 +154,15 @@ class Responses:
         Respondents per row: ones, unless the data were patterns with counts.
     coding
         How the raw answers became these ranks.
+    notes
+        Labelled lines on the file and how it was read. They are printed, and never saved.
     """
 
     ranks: Ints
     index: pd.Index
     counts: Ints
     coding: Coding
+    notes: Notes = field(default=(), kw_only=True)
 
     @classmethod
     def from_ranks(
@@ -91,6 +203,11 @@ class Responses:
         return int(self.counts.sum())
 
     @property
+    def n_answering(self) -> int:
+        """The respondents who gave at least one answer."""
+        return int(self.counts[self.ranks.max(axis=1, initial=-1) >= 0].sum())
+
+    @property
     def n_categories(self) -> Ints:
         """The number of categories of each item."""
         return np.array([len(codes) for codes in self.categories.values()], dtype=np.int64)
@@ -116,7 +233,7 @@ class Responses:
         names = find(items, self.items, "The selection")
         if not names:
             raise InputError("The selection names no item.")
-        if tuple(names) == self.items:
+        if tuple(names) == self.items and self.coding.layout.ordered:
             return self
         position = {item: j for j, item in enumerate(self.items)}
         ranks = self.ranks.take([position[name] for name in names], axis=1)
@@ -199,23 +316,34 @@ class Responses:
                 ranks[:, j] = to_ranks(column, table, "`categories` does not list")[:, 0]
         return replace(self, ranks=ranks, coding=self.coding.with_scales(scales))
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, *, raw: bool = False) -> pd.DataFrame:
         """The answers in their codes after reversal and merges.
 
-        The frame notes in its ``attrs`` which items are recoded, so that a fit which scores it
-        does not recode them again. A CSV file made from it has no such note.
+        The column of a reversed item is called ``calm__reversed``, and that of a dichotomised one
+        ``calm__binary``. Wherever such a column goes, it is read as item ``calm``, and is not
+        recoded again.
+
+        Parameters
+        ----------
+        raw
+            Give the codes before reversal instead, under the items' own names. A merged or
+            dichotomised category is shown as one of its raw codes.
         """
         columns = {}
-        for ranks, (item, codes) in zip(self.ranks.T, self.categories.items(), strict=True):
-            if any(isinstance(code, str) for code in codes):
-                columns[item] = pd.Categorical.from_codes(ranks, list(codes), ordered=True)
+        for ranks, (item, scale) in zip(self.ranks.T, self.coding.scales.items(), strict=True):
+            if raw and not scale.binary:
+                name, codes = item, [scale.mirrored(group[0]) for group in scale.groups]
             else:
-                columns[item] = np.array([*codes, np.nan] if (ranks < 0).any() else codes)[ranks]
-        frame = pd.DataFrame(columns, index=self.index)
-        mark_recoded(
-            frame, (item for item, scale in self.coding.scales.items() if scale.is_recoded)
-        )
-        return frame
+                name, codes = item + scale.mark, list(scale.categories)
+            if any(isinstance(code, str) for code in codes):
+                cells = pd.Categorical.from_codes(ranks, codes, ordered=True)
+                # Raw words are in order before their reversal.
+                columns[name] = (
+                    cells.reorder_categories(codes[::-1]) if raw and scale.mirror else cells
+                )
+            else:
+                columns[name] = np.array([*codes, np.nan] if (ranks < 0).any() else codes)[ranks]
+        return pd.DataFrame(columns, index=self.index)
 
     def fingerprint(self) -> str:
         """A hash of the analysed answers, row by row.
@@ -230,12 +358,18 @@ class Responses:
             digest.update(name.encode() + b"\0" + used.cumsum().astype(np.int8)[shifted].tobytes())
         return digest.hexdigest()
 
+    def describe(self) -> tuple[str, list[tuple[str, str]]]:
+        """A headline, and labelled lines on categories, missing answers and recoding."""
+        coding = self.coding
+        return describe(self.ranks, self.counts, coding.scales, coding.layout, coding.ignored)
+
     def __repr__(self) -> str:
-        headline, lines = describe(self)
-        return "\n".join([headline, *(f"  {label:<11} {text}" for label, text in lines)])
+        headline, lines = self.describe()
+        return as_text(headline, [*self.notes, *lines])
 
     def _repr_html_(self) -> str:
-        headline, lines = describe(self)
+        headline, lines = self.describe()
+        lines = [*self.notes, *lines]
         cell = '<{0} style="text-align: left">{1}</{0}>'.format
         rows = (f"<tr>{cell('th', a)}{cell('td', html.escape(b))}</tr>" for a, b in lines)
         # The classes keep MathJax from typesetting an item that is called $x_1$.
@@ -243,46 +377,3 @@ class Responses:
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<strong>{headline}</strong><table>{''.join(rows)}</table></div>"
         )
-
-
-def as_responses(
-    data: Any, *, items: Names | None = None, categories: Categories = None
-) -> Responses:
-    """Take whatever a user passes as responses to an analysis, silently.
-
-    Parameters
-    ----------
-    data
-        `Responses`, a DataFrame, a file, or an array with NaN for missing answers. A DataFrame
-        keeps its index.
-    items
-        The items to analyse, in order; other columns are ignored. They label an array's columns.
-    categories
-        The codes after reversal, from lowest to highest: for all items, or as a dict by item.
-    """
-    return require_variation(gather(data, items, categories, is_file(data)))
-
-
-def gather(data: Any, items: Names | None, categories: Categories, find_id: bool) -> Responses:
-    """`as_responses`, but letting constant and empty items through."""
-    wanted = None if items is None else [tidy(item) for item in as_list(items)]
-    if isinstance(data, Responses):
-        if wanted is not None:
-            data = data.select(find(wanted, data.items, "The analysis"))
-        return data.with_categories(categories)
-    sheet = arrange(as_frame(data, wanted), Layout(), wanted or (), find_id=find_id)
-    found = None if wanted is None else find(wanted, list(sheet.cells), "The analysis")
-    ranks, coding = encode(sheet, found, categories)
-    return Responses(ranks, sheet.index, sheet.counts, coding)
-
-
-def require_variation(responses: Responses) -> Responses:
-    """Refuse items with fewer than two categories, which no model can describe."""
-    for size, fault in enumerate(["empty (nobody answered)", "constant (one code throughout)"]):
-        if culprits := [item for item, codes in responses.categories.items() if len(codes) == size]:
-            subject = "Items {} are" if len(culprits) > 1 else "Item {} is"
-            raise InputError(
-                f"{subject.format(listing(culprits))} {fault}; leave such items out, or state "
-                "their possible codes with `categories`."
-            )
-    return responses

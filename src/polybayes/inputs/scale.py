@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Code, as_codes, code_key, numbers, span
+from polybayes.inputs.names import BINARY, REVERSED
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Scale:
     precoded
         Whether the answers were made in these categories, as simulated ones are, and so
         were never raw.
+    binary
+        Whether they came dichotomised, at a cut that is not known.
     """
 
     groups: tuple[tuple[Code, ...], ...]
@@ -34,6 +37,7 @@ class Scale:
     missing: tuple[Code, ...] = ()
     declared: bool = False
     precoded: bool = False
+    binary: bool = False
 
     @classmethod
     def of(cls, codes: Iterable[Code], **settings: object) -> "Scale":
@@ -52,10 +56,17 @@ class Scale:
         return self.codes != self.categories
 
     @property
-    def is_recoded(self) -> bool:
-        """Whether coding its own categories once more would change them."""
+    def is_relabelled(self) -> bool:
+        """Whether a category is shown as a number that means another one among raw answers."""
         pairs = zip(self.categories, self.groups, strict=True)
-        return bool(self.mirror) or any(label not in group for label, group in pairs)
+        return any(not isinstance(label, str) and label not in group for label, group in pairs)
+
+    @property
+    def mark(self) -> str:
+        """The ending that tells a column of these categories from one of raw answers."""
+        if self.binary or self.is_relabelled:
+            return BINARY
+        return REVERSED if self.mirror else ""
 
     def mirrored(self, code: Code) -> Code:
         """The code at the other end of the scale. Mirroring twice gives the code back."""
@@ -64,6 +75,11 @@ class Scale:
     def code_ranks(self) -> dict[Code, int]:
         """The rank of each code after reversal."""
         return {code_key(code): rank for rank, group in enumerate(self.groups) for code in group}
+
+    def joined_ranks(self) -> dict[Code, int]:
+        """The rank of each category of merged words, which no raw answer can be taken for."""
+        pairs = enumerate(zip(self.categories, self.groups, strict=True))
+        return {code_key(c): rank for rank, (c, g) in pairs if isinstance(c, str) and c not in g}
 
     def raw_ranks(self) -> dict[Code, int]:
         """The rank of each raw answer."""
@@ -136,8 +152,7 @@ class Scale:
         later = {code for group in self.groups for code in group[1:]}
         groups = tuple(merges.get(code, (code,)) for code in codes if code not in later)
         wider = replace(self, groups=groups, categories=tuple(labels.get(g, g[0]) for g in groups))
-        relabelled = replace(self, mirror=()).is_recoded and isinstance(self.categories[0], int)
-        if relabelled or tuple(codes) not in (wider.categories, wider.codes):
+        if self.is_relabelled or tuple(codes) not in (wider.categories, wider.codes):
             raise InputError(
                 f"Item '{item}' has merged categories ({span(self.categories)}) that do not fit "
                 f"{span(codes)}; give `categories` when reading the data, before merging."

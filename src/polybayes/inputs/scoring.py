@@ -1,67 +1,89 @@
 """New answers, coded as a fit's own data were."""
 
+import io
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Code, Column, code_key
-from polybayes.inputs.coding import Coding
+from polybayes.inputs.codes import Code, Column, code_key, span
 from polybayes.inputs.encoding import to_ranks
-from polybayes.inputs.layout import arrange, as_frame
-from polybayes.inputs.marks import recoded_columns
-from polybayes.inputs.names import find, match
-from polybayes.inputs.responses import Responses
+from polybayes.inputs.header import NoHeaderError
+from polybayes.inputs.layout import Layout, Sheet, arrange, response_table
+from polybayes.inputs.names import BINARY, REVERSED, find, match
 from polybayes.inputs.scale import Scale
-from polybayes.inputs.tables import is_file
+from polybayes.inputs.tables import Table
 
 _UNSEEN = "the fit never saw"
 
 
-def apply_coding(coding: Coding, data: Any) -> Responses:
-    """See `Coding.apply`."""
-    if isinstance(data, Responses):
-        return _recode(coding, data)
-    frame = as_frame(data, coding.items)
-    sheet = arrange(frame, coding.layout, coding.items, find_id=is_file(data), strict=False)
-    if sheet.layout.long and all(match(sheet.cells, coding.items)):
+def table_like(data: Any, items: list[str], layout: Layout, **options: Any) -> Table:
+    """New raw answers as a table. A file may lack a header if the earlier data had none."""
+    try:
+        return response_table(data, items, layout.roles, **options)
+    except NoHeaderError:
+        if layout.named or isinstance(data, io.TextIOBase):  # an open file is read only once
+            raise
+        return response_table(data, items, layout.roles, **options | {"header": False})
+
+
+def arrange_like(data: Any, items: list[str], layout: Layout, skip_rows: Any = ()) -> Sheet:
+    """New raw answers, looked for where earlier ones were."""
+    table = table_like(data, items, layout)
+    sheet = arrange(
+        table, layout, items, find_id=table.from_file, strict=False, skip_rows=skip_rows
+    )
+    if sheet.layout.long and all(match(sheet.cells, items)):
         # Long data have no trace of an item that none of these respondents answered.
-        hits = zip(coding.items, match(coding.items, list(sheet.cells)), strict=True)
+        hits = zip(items, match(items, list(sheet.cells)), strict=True)
         blank = pd.Series(index=sheet.index, dtype=float)
         sheet = replace(sheet, cells=sheet.cells | {item: blank for item, hit in hits if not hit})
-    names = find(coding.items, list(sheet.cells), "The fit")
-    recoded = recoded_columns(frame, [item for item, s in coding.scales.items() if s.is_recoded])
+    return sheet
+
+
+def code_sheet(sheet: Sheet, scales: Mapping[str, Scale]) -> Ints:
+    """The ranks of a table's answers. A column whose name has a mark is not recoded again."""
+    found = sheet.columns(find(scales, list(sheet.cells), "The fit"))
     columns, tables = {}, {}
-    for item, column in zip(coding.items, sheet.columns(names).values(), strict=True):
-        scale = coding.scales[item]
-        if item in recoded:
-            columns[item], tables[item] = column, scale.ranks_for(column.tally)
-        else:
-            columns[item], tables[item] = (
-                column.without(scale.missing, scale.codes),
-                scale.raw_ranks(),
+    for (item, scale), (name, column) in zip(scales.items(), found.items(), strict=True):
+        mark = sheet.marks.get(name, "")
+        # Once recoded, a missing code such as 0 may be a real category.
+        missing = set(scale.missing).difference(scale.categories if mark else ())
+        columns[item] = column.without(missing, scale.codes)
+        raw = scale.raw_ranks() | scale.joined_ranks()
+        tables[item] = _ranks_of_marked(item, scale, mark) or raw
+    return to_ranks(columns, tables, _UNSEEN)
+
+
+def _ranks_of_marked(item: str, scale: Scale, mark: str) -> dict[Code, int] | None:
+    """The ranks on a scale of answers that have been recoded as the mark says, if it is one."""
+    if mark == BINARY:
+        if scale.categories != (0, 1):
+            raise InputError(
+                f"Item '{item}' has been dichotomised, but the fit tells {span(scale.categories)} "
+                "apart; score the answers as they were before."
             )
-    ranks = to_ranks(columns, tables, _UNSEEN)
-    return Responses(ranks, sheet.index, sheet.counts, replace(coding, layout=sheet.layout))
+        return scale.category_ranks()
+    return scale.code_ranks() | scale.joined_ranks() if mark == REVERSED else None
 
 
-def _recode(coding: Coding, responses: Responses) -> Responses:
-    """Finish the coding of responses that have been through some of it already."""
-    responses = responses.select(find(coding.items, responses.items, "The fit"))
-    if responses.items == coding.items and responses.coding.scales == coding.scales:
-        return responses
+def recode(
+    ranks: Ints, sources: Mapping[str, Scale], targets: Mapping[str, Scale]
+) -> tuple[Ints, dict[str, Scale]]:
+    """Finish the coding of answers that have been through some of it already."""
     columns, tables, scales = {}, {}, {}
-    pairs = zip(coding.scales.items(), responses.coding.scales.values(), strict=True)
-    for pointers, ((item, target), source) in zip(responses.ranks.T, pairs, strict=True):
+    pairs = zip(targets.items(), sources.values(), strict=True)
+    for pointers, ((item, target), source) in zip(ranks.T, pairs, strict=True):
         tables[item], codes = _translate(item, source, target)
         columns[item] = Column(codes, pointers)
         # The result must remember a reversal that only these responses knew of.
         scales[item] = replace(
             target, mirror=target.mirror or source.mirror, precoded=source.precoded
         )
-    ranks = to_ranks(columns, tables, _UNSEEN)
-    return replace(responses, ranks=ranks, coding=replace(responses.coding, scales=scales))
+    return to_ranks(columns, tables, _UNSEEN), scales
 
 
 def _translate(
@@ -69,7 +91,8 @@ def _translate(
 ) -> tuple[dict[Code, int], list[Code | None]]:
     """A table of the target's ranks, and the code to look up there for each source category."""
     if source.precoded and not source.is_merged:
-        return target.ranks_for(source.categories), list(source.categories)
+        shown = list(source.categories)
+        return _ranks_of_marked(item, target, source.mark) or target.ranks_for(shown), list(shown)
     if source.precoded and source.categories == target.categories:
         return target.category_ranks(), list(source.categories)
     # A few new respondents may not span the scale, so it is the fit's mirror that counts.

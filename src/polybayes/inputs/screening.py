@@ -7,12 +7,14 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from polybayes.errors import InputError, listing
-from polybayes.inputs.codes import Code, Column, numbers, span
+from polybayes.inputs.codes import UNCALCULATED, Code, Column, numbers, quoted, span
+from polybayes.inputs.order import negative_strays
 from polybayes.limits import MAX_CATEGORIES, require_within
 
 type Tally = Mapping[Code, int]
 
 _MISSING_STYLE = re.compile(r"[789]|([5-9])\1+|9+[0-8]")  # 7, 8, 9, 77, 99, 998, ...
+_SPREADSHEET_ERROR = re.compile(r"#[^\W\d][\w/]*[!?]")  # #REF!, #BEZUG!, #DIV/0!, #NAME?
 # With this many answers in its last category and none beyond, a scale evidently ends there.
 _WELL_USED = 20
 
@@ -21,14 +23,21 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
     """Refuse text without an order, too many categories, and codes that may mean 'missing'."""
     for item, column in columns.items():
         text = [code for code in column.tally if isinstance(code, str)]
+        if errors := [code for code in text if _SPREADSHEET_ERROR.fullmatch(code)]:
+            fault = "a formula without a stored value" if UNCALCULATED in errors else "an error"
+            raise InputError(
+                f"Item '{item}' has {fault} in place of an answer (first in row "
+                f"{column.first_row(errors[0])}); correct and save the workbook, or read the "
+                f"responses with missing={errors} if it means no answer."
+            )
         if text and len(text) < len(column.tally):
             raise InputError(
-                f"Item '{item}' has the text {listing(text, 3)} among its numbers (first in row "
+                f"Item '{item}' has the text {quoted(text)} among its numbers (first in row "
                 f"{column.first_row(text[0])}); correct it, or add it to `missing`."
             )
         if text:
             raise InputError(
-                f"Column '{item}' has text answers ({listing(text, 4)}); give their order from "
+                f"Column '{item}' has text answers ({quoted(text, 4)}); give their order from "
                 "lowest to highest as `categories`, or leave it out with `ignore` or `items`."
             )
         require_within(len(column.tally), MAX_CATEGORIES, "categories", f"Item '{item}'")
@@ -42,13 +51,15 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
     pooled: Counter[Code] = Counter()
     for column in columns.values():
         pooled.update(column.tally)
-    everywhere = _strays(pooled, alone=False)
+    everywhere = _strays(pooled, alone=False) | negative_strays(columns.values(), pooled)
+    _require_no_labels(columns, everywhere)
     rest = numbers(pooled.keys() - everywhere)
     for item, column in columns.items():
         strays = _strays(column.tally, alone=True) | everywhere.intersection(column.tally)
         own = numbers(column.tally.keys() - strays)
         # Among items that are scored in points, one may well be worth 0 or 9.
-        if strays and not (own == [0] and len(strays) == 1 and not _is_run(rest)):
+        is_points = own == [0] and len(strays) == 1
+        if strays and not (is_points and (not _is_run(rest) or strays <= {2, 3, 4, 5, 6})):
             codes = numbers(strays)
             raise InputError(
                 f"Item '{item}' has the code {listing(codes)} (first in row "
@@ -56,6 +67,27 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
                 f"({span(own if len(own) > 1 else rest)}); give missing={codes} if it means no "
                 "answer, or `categories` if it is a real score."
             )
+
+
+def _require_no_labels(columns: Mapping[str, Column], strays: set[Code]) -> None:
+    """Ask about two-digit codes in clusters, such as 10, 11, 20 and 70, which are no scores."""
+    own = {item: numbers(column.tally) for item, column in columns.items()}
+    items = [
+        item
+        for item, codes in own.items()
+        if codes and all(isinstance(code, int) and 10 <= code <= 99 for code in codes)
+    ]
+    codes = numbers({code for item in items for code in own[item]})
+    # Above a run of codes, a lone 99 is a missing code, which has its own question.
+    kept = [code for code in codes if code not in strays or code < 80]
+    steps = [high - low for low, high in pairwise(kept)]
+    answers = sum(sum(columns[item].tally.values()) for item in items)
+    if steps and max(steps) >= max(5 * min(steps), 8) and answers >= 5 * len(codes):
+        raise InputError(
+            f"Item '{items[0]}' has two-digit codes in clusters ({span(codes)}), which need not "
+            "rise with the score; read the responses with `categories` from lowest to highest, "
+            "as in categories=[[70, 79], [10, 11], [20]], and `missing` for the others."
+        )
 
 
 def _is_run(codes: list[float]) -> bool:
@@ -85,7 +117,8 @@ def _strays(tally: Tally, alone: bool) -> set[Code]:
             if not outwards or gap <= max(steps) or (alone and not evident):
                 continue
             styled = all(_MISSING_STYLE.fullmatch(str(abs(code))) for code in tail)
-            mistyped = gap > max(4, 2 * sum(steps)) and all(tally[code] <= rare for code in tail)
+            is_far = gap > max(4, 2 * sum(steps)) or (evident and max(steps) == 1 and gap >= 3)
+            mistyped = is_far and all(tally[code] <= rare for code in tail)
             if (styled and gap >= (2 if evident and not alone else 3)) or (mistyped and not alone):
                 strays.update(tail)
                 break
@@ -93,7 +126,7 @@ def _strays(tally: Tally, alone: bool) -> set[Code]:
     kept = [code for code in codes if code not in strays]
     negative = [code for code in kept if code < 0]
     others = kept[len(negative) :]
-    if not alone and negative and len(others) > 2 and _is_run(others):
+    if not alone and negative and len(others) > 1 and _is_run(others):
         excess = others[-1] + negative[0]
         if negative[-1] <= -1 and excess >= (1 if tally[others[-1]] >= _WELL_USED else 2):
             strays.update(negative)

@@ -9,23 +9,29 @@ import pandas as pd
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
-from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, load_answers, model_table, warn
-from polybayes.inputs.codes import Categories, Code, Column, code_key, numbers, span
+from polybayes.inputs.alignment import UNNAMED, align, is_unnamed, model_table, warn
+from polybayes.inputs.codes import Categories, Code, Column, as_codes, code_key, numbers, span
 from polybayes.inputs.columns import is_row_names
 from polybayes.inputs.formulas import unguard
-from polybayes.inputs.layout import as_ids, is_array
+from polybayes.inputs.layout import as_ids
 from polybayes.inputs.names import default_names, key, require_distinct
-from polybayes.inputs.responses import Responses, require_variation
+from polybayes.inputs.reader import require_variation
+from polybayes.inputs.responses import Responses
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.screening import response_scales
-from polybayes.inputs.tables import is_file
-from polybayes.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ITEMS, require_within
+from polybayes.inputs.summary import as_text, counted, say
+from polybayes.limits import MAX_CATEGORIES, MAX_ITEMS, require_within
 
 _STATE_COLUMN = re.compile(r"(knowledge.)?(state|class)s?.?(name|label|id|no)?|name|label|id")
 
 
 def read_structure(
-    source: Any, *, sheet: str | int | None = None, encoding: str | None = None
+    source: Any,
+    *,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    verbose: bool = True,
 ) -> pd.DataFrame:
     """Read a knowledge structure: one row per state, one column per item.
 
@@ -34,26 +40,28 @@ def read_structure(
     source
         A file, DataFrame or array of levels, in the responses' codes after reversal. A
         column may name the states. Without item names, the columns are the responses' items
-        in order.
-    sheet, encoding
+        in order. A state may also be written as one pattern of digits, such as ``0110``.
+    header, sheet, encoding
         As in `read_responses`.
+    verbose
+        Whether to print what was read from a file.
 
     Returns
     -------
     pandas.DataFrame
         States x items, indexed by the states' names if they have any.
     """
-    frame = model_table(source, "structure", sheet=sheet, encoding=encoding)
-    require_within(len(frame), MAX_CLASSES, "states", "The structure")
-    if is_file(source):  # a states.csv of ours has its formula-like names and levels guarded
+    table = model_table(source, "structure", header=header, sheet=sheet, encoding=encoding)
+    frame = table.frame
+    if table.from_file:  # a states.csv of ours has its formula-like names and levels guarded
         frame = frame.map(unguard).rename(columns=unguard)
     while frame.shape[1] > 1 and (at := _name_column(frame)) is not None:
         names = as_ids(frame.iloc[:, at], frame.columns[at])
         frame = frame.iloc[:, np.arange(frame.shape[1]) != at].set_axis(names)
     items = frame.columns.tolist()
     require_within(len(items), MAX_ITEMS, "items", "The structure")
-    unnamed = is_array(source) or is_unnamed(frame, items)
-    if items == [str(j) for j in range(len(items))]:
+    unnamed = is_unnamed(frame, items)
+    if not table.named or items == [str(j) for j in range(len(items))]:
         items, unnamed = default_names(len(items)), True
     if "" in items:
         raise InputError(f"The structure has no name for item {items.index('') + 1}.")
@@ -74,6 +82,14 @@ def read_structure(
     _require_distinct_states(states, "are duplicates; list each state once")
     if unnamed:
         states.attrs[UNNAMED] = True
+    if verbose and table.from_file:
+        headline = f"Structure of {counted(len(states), 'state')}, {counted(len(items), 'item')}"
+        used = as_codes(pd.unique(states.to_numpy().ravel()))
+        lines = [
+            ("Items", "no names" if unnamed else listing(items, 6)),
+            ("Levels", span(numbers(used) or used[:MAX_CATEGORIES])),
+        ]
+        say(as_text(headline, [*table.notes, *lines]))
     return states
 
 
@@ -88,8 +104,7 @@ def align_structure(
     """
     states = read_structure(states)
     items = states.columns.tolist()
-    answers = load_answers(data, items)
-    places, responses = align(items, is_unnamed(states, items), answers, categories, "structure")
+    places, responses = align(items, is_unnamed(states, items), data, categories, "structure")
     cells = [column for _, column in states.items()]
     levels = {item: Column.of(cells[j]) for item, j in zip(responses.items, places, strict=True)}
     responses = require_variation(responses.rescaled(_widened(levels, responses)))
@@ -165,7 +180,11 @@ def _widened(levels: Mapping[str, Column], responses: Responses) -> dict[str, Sc
         item: dict.fromkeys(scale.codes, 0) | Column([g[0] for g in scale.groups], ranks).tally
         for ranks, (item, scale) in zip(responses.ranks.T, scales.items(), strict=True)
     }
-    open_ended = [item for item in lacking if not (scales[item].declared or scales[item].precoded)]
+    open_ended = [
+        item
+        for item in lacking
+        if not scales[item].declared and (scales[item].mirror or not scales[item].precoded)
+    ]
     shared = response_scales(tallies, open_ended)
     widened = {}
     for item, new in lacking.items():

@@ -1,41 +1,54 @@
 """What was understood of some responses, in words."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from polybayes.arrays import Ints
+from polybayes.display import print_safely
 from polybayes.errors import listing
 from polybayes.inputs.codes import span
-
-if TYPE_CHECKING:
-    from polybayes.inputs.responses import Responses
+from polybayes.inputs.layout import Layout
+from polybayes.inputs.scale import Scale
 
 _MOST_LINES = 6
 
 
-def describe(responses: "Responses") -> tuple[str, list[tuple[str, str]]]:
+def say(text: str) -> None:
+    """Tell the user what was read."""
+    print_safely(text, sys.stdout)
+
+
+def as_text(headline: str, lines: Iterable[tuple[str, str]]) -> str:
+    """A headline above its labelled lines."""
+    return "\n".join([headline, *(f"  {label:<11} {text}" for label, text in lines)])
+
+
+def describe(
+    ranks: Ints, counts: Ints, by_item: Mapping[str, Scale], layout: Layout, ignored: Sequence[str]
+) -> tuple[str, list[tuple[str, str]]]:
     """A headline, and labelled lines on categories, missing answers and recoding."""
-    coding, counts, n = responses.coding, responses.counts, responses.n_respondents
-    headline = f"{_number(n, 'respondent')}, {_number(len(responses.items), 'item')}"
+    items, n = list(by_item), int(counts.sum())
+    headline = f"{counted(n, 'respondent')}, {counted(len(items), 'item')}"
     lines = []
-    if coding.layout.id is not None:
-        lines.append(("Ids", f"column '{coding.layout.id}'" if coding.layout.id else "row names"))
-    if coding.layout.count is not None:
-        lines.append(("Counts", f"column '{coding.layout.count}', {_number(len(counts), 'row')}"))
-    scales = coding.scales.items()
+    if layout.id is not None:
+        lines.append(("Ids", f"column '{layout.id}'" if layout.id else "row names"))
+    if layout.count is not None:
+        lines.append(("Counts", f"column '{layout.count}', {counted(len(counts), 'row')}"))
+    scales = by_item.items()
     lines += _grouped("Categories", ((span(s.categories), item) for item, s in scales), len(scales))
 
-    gaps = responses.ranks < 0
+    gaps = ranks < 0
     per_row = gaps.sum(axis=1)
     absent = int(per_row @ counts)
     missing = "none"
     if absent:
-        missing = f"{_number(absent, 'answer')} ({absent / (n * len(scales)):.1%})"
+        missing = f"{counted(absent, 'answer')} ({absent / (n * len(scales)):.1%})"
     if codes := dict.fromkeys(code for _, scale in scales for code in scale.missing):
         missing += f"; coded {listing(codes)}"
     if silent := int(counts[per_row == len(scales)].sum()):
-        missing += f"; {_number(silent, 'row')} without any answer, kept"
+        missing += f"; {counted(silent, 'row')} without any answer, kept"
     lines.append(("Missing", missing))
 
     lines += _grouped("Reversed", ((f"on {span(s.mirror)}", i) for i, s in scales if s.mirror))
@@ -46,18 +59,19 @@ def describe(responses: "Responses") -> tuple[str, list[tuple[str, str]]]:
         if group != (label,)
     )
     lines += _grouped("Merged", merges, len(scales))
-    top = responses.ranks.max(axis=0, initial=-1)
-    same = ((responses.ranks == top) | gaps).all(axis=0)
+    top = ranks.max(axis=0, initial=-1)
+    same = ((ranks == top) | gaps).all(axis=0)
     for label, which in [("Empty", top < 0), ("Constant", same & (top >= 0))]:
         if which.any():
-            lines.append((label, listing(responses.items[j] for j in np.flatnonzero(which))))
-    if coding.ignored:
-        lines.append(("Left out", listing(coding.ignored, 12)))
+            lines.append((label, listing(items[j] for j in np.flatnonzero(which))))
+    if ignored:
+        lines.append(("Left out", listing(ignored, 12)))
     return headline, lines
 
 
-def _number(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+def counted(n: int, noun: str) -> str:
+    """A number with its noun: ``1 item``, ``2,000 items``."""
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
 def _grouped(label: str, facts: Iterable[tuple[str, str]], total: int = 0) -> list[tuple[str, str]]:

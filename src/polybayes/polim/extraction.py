@@ -12,7 +12,8 @@ from polybayes.arrays import Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import InputError, listing, require_choice, require_count
 from polybayes.inputs.names import as_list
-from polybayes.inputs.responses import Patterns, Responses, as_responses
+from polybayes.inputs.reader import as_responses
+from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.prior import Prior
 from polybayes.limits import MAX_CLASSES, require_within
 from polybayes.parallel import replicate

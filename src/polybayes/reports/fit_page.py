@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import pandas as pd
 
-from polybayes.inputs.summary import describe
 from polybayes.polim.results import PoLIMResult
 from polybayes.reports import check_sections, parameter_plots
 from polybayes.reports.page import Block, Facts, Page, Picture, Section, Table, Verdict, provenance
@@ -94,7 +93,7 @@ def _data(review: Review) -> Iterator[Block]:
             "the checks that need them are left out."
         )
         return
-    headline, lines = describe(result.responses)
+    headline, lines = result.responses.describe()
     yield Facts("", [("Size", headline), *lines])
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.display import Described
 from polybayes.errors import InputError, require_count
-from polybayes.inputs.coding import Coding
-from polybayes.inputs.names import find
+from polybayes.inputs.names import find, mark_of
+from polybayes.inputs.responses import Coding
 from polybayes.kernels.restrictions import FLOOR
 
 if TYPE_CHECKING:
@@ -128,7 +128,8 @@ class AdaptiveAssessment(Described):
     def answer(self, item: str, answer: Any) -> None:
         """Record a raw answer to any item not yet asked. None, or a missing code, skips the item.
 
-        The fit's missing codes, reversal and merges are applied to the answer.
+        The fit's missing codes, reversal and merges are applied to the answer, unless the item is
+        named as `Responses.to_frame` names a recoded one.
         """
         names = self._result.spec.names
         (name,) = find([item], names, "The answer")
@@ -136,7 +137,7 @@ class AdaptiveAssessment(Described):
         if self._asked[0, position]:
             raise InputError(f"Item '{name}' has been asked already; reset() starts again.")
         coding = Coding({name: self._result.coding.scales[name]})
-        rank = coding.apply(pd.DataFrame({name: [answer]})).ranks[0]
+        rank = coding.apply(pd.DataFrame({name + mark_of(item): [answer]})).ranks[0]
         self._posterior = self._rules.update(self._posterior, np.array([position]), rank)
         self._asked[0, position] = True
         self._answered += rank >= 0

@@ -109,8 +109,8 @@ class Estimate(Result):
 
     @property
     def bic(self) -> float:
-        """-2 ln L + p ln N"""
-        return -2 * self.loglik + float(np.log(self.n_respondents)) * self.n_parameters
+        """-2 ln L + p ln N, where N counts those who gave an answer."""
+        return -2 * self.loglik + float(np.log(self.n_answering)) * self.n_parameters
 
     @property
     def starts_at_best(self) -> int:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -69,7 +70,7 @@ class Result(Plots, Described, ABC):
     def __init__(self, model: FittedModel, responses: Responses, seed: int | None) -> None:
         self.model, self._responses, self.seed = model, responses, seed
         self.spec, self.coding = model.spec, responses.coding
-        self.n_respondents = responses.n_respondents
+        self.n_respondents, self.n_answering = responses.n_respondents, responses.n_answering
         self._identifiability: tuple[int, Identifiability] | None = None  # with its size limit
 
     @property
@@ -202,13 +203,15 @@ class Result(Plots, Described, ABC):
     def simulate(self, n_respondents: int | None = None, *, seed: Seed = None) -> Simulation:
         """Simulate respondents from the estimate, or from one random draw of the posterior.
 
-        By default as many as were fitted. The answers are in codes after reversal.
+        By default as many as were fitted. They have the fit's coding, so that `to_frame` marks
+        the reversed items.
         """
         rng = np.random.default_rng(seed)
         class_probs, item_probs = self.parameter_draws()
         draw = rng.integers(len(class_probs))
         size = self.n_respondents if n_respondents is None else n_respondents
-        return simulate(self.spec, size, class_probs[draw], item_probs[draw], rng)
+        simulation = simulate(self.spec, size, class_probs[draw], item_probs[draw], rng)
+        return replace(simulation, coding=self.coding.for_simulation())
 
     def predictive_checks(
         self, *, replications: int | None = None, prob: float = 0.95, seed: Seed = None
