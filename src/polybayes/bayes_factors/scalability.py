@@ -1,5 +1,6 @@
 """Mokken's scalability coefficients, with the errors of Kuijpers, Van der Ark and Croon (2013)."""
 
+import itertools
 import warnings
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from polybayes.errors import FitWarning, InputError, listing, require_probabilit
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import Names
 from polybayes.inputs.reader import as_responses
+from polybayes.inputs.responses import Patterns, Responses
 
 _CELLS_AT_ONCE = 2**18
 
@@ -36,8 +38,8 @@ def scalability(
 
     H is a sum of covariances over the sum of the largest covariances that the items' marginal
     distributions allow: over one pair, over an item's pairs, or over all pairs. It uses the
-    categories' ranks, and the people who answered every item. Standard errors come from the delta
-    method under multinomial sampling.
+    categories' ranks, and the people who answered every item or, for a pair, both of its items.
+    Standard errors come from the delta method under multinomial sampling.
 
     Parameters
     ----------
@@ -58,7 +60,8 @@ def scalability(
     pandas.DataFrame
         Rows are the items and then ``"scale"``, or the pairs. Columns are ``H``, ``se``, ``lower``,
         ``upper``, and ``verdict``: whether the interval lies "above" or "below" the benchmark, or
-        is "inconclusive". ``attrs["n"]`` is the number of people used.
+        is "inconclusive". ``attrs["n"]`` is the number of people used. Each pair has its own
+        in the column ``n``, and is "undefined" if one of its items does not vary among them.
     """
     require_probability(prob=prob)
     z = ndtri((1 + prob) / 2)
@@ -66,6 +69,31 @@ def scalability(
     names = list(responses.items)
     if len(names) < 2:
         raise InputError("Scalability needs at least two items.")
+    if pairs:
+        first, second = np.triu_indices(len(names), 1)
+        labels = np.array(names, dtype=object)
+        index = pd.MultiIndex.from_arrays([labels[first], labels[second]], names=["item", "other"])
+        h, se, sizes = _pairs(responses.patterns)[:, first, second]
+        n = int(responses.counts[(responses.ranks >= 0).sum(axis=1) > 1].sum())
+    else:
+        ranks, weights = _complete(responses)
+        index, n = pd.Index([*names, "scale"], name="item"), int(weights.sum())
+        h, se = coefficients(ranks, weights).items
+    lower, upper = h - z * se, np.minimum(h + z * se, 1.0)
+    cases = [np.isnan(h), lower > benchmark, upper < benchmark]
+    verdict = np.select(cases, ["undefined", "above", "below"], "inconclusive")
+    table = pd.DataFrame(
+        {"H": h, "se": se, "lower": lower, "upper": upper, "verdict": verdict}, index
+    )
+    if pairs:
+        table["n"] = sizes.astype(np.int64)
+    table.attrs["n"] = n
+    return table
+
+
+def _complete(responses: Responses) -> tuple[Ints, Ints]:
+    """The ranks and counts of those who answered every item."""
+    names = responses.items
     complete = (responses.ranks >= 0).all(axis=1) & (responses.counts > 0)
     ranks, weights = responses.ranks[complete], responses.counts[complete]
     n = int(weights.sum())
@@ -78,24 +106,30 @@ def scalability(
             f"Everyone who answered all items gave the same answer to {listing(constant)}, so H "
             "is undefined; leave such items out."
         )
-    if 2 * n < (answering := int(responses.counts[(responses.ranks >= 0).any(axis=1)].sum())):
-        message = f"H uses only the {n} of {answering} people who answered every item."
-        warnings.warn(message, FitWarning, stacklevel=2)
-    found = coefficients(ranks, weights)
-    if pairs:
-        first, second = np.triu_indices(len(names), 1)
-        labels = np.array(names, dtype=object)
-        index = pd.MultiIndex.from_arrays([labels[first], labels[second]], names=["item", "other"])
-        h, se = found.pairs[:, first, second]
-    else:
-        index, (h, se) = pd.Index([*names, "scale"], name="item"), found.items
-    lower, upper = h - z * se, np.minimum(h + z * se, 1.0)
-    verdict = np.select([lower > benchmark, upper < benchmark], ["above", "below"], "inconclusive")
-    table = pd.DataFrame(
-        {"H": h, "se": se, "lower": lower, "upper": upper, "verdict": verdict}, index
-    )
-    table.attrs["n"] = n
-    return table
+    if 2 * n < responses.n_answering:
+        message = f"H uses only the {n} of {responses.n_answering} people who answered every item."
+        warnings.warn(message, FitWarning, stacklevel=3)
+    return ranks, weights
+
+
+def _pairs(patterns: Patterns) -> Floats:
+    """H, its standard error and the number of people, each as item x later item."""
+    used = (patterns.counts > 0) & (patterns.ranks >= 0).any(axis=1)
+    ranks, counts = patterns.ranks[used], patterns.counts[used].astype(np.int64)
+    found = np.full((3, ranks.shape[1], ranks.shape[1]), np.nan)
+    if ranks.min() >= 0 and np.ptp(ranks, axis=0).all():  # one pass serves all the pairs
+        found[:2], found[2] = coefficients(ranks, counts).pairs, counts.sum()
+        return found
+    size = int(ranks.max()) + 2
+    shifted = np.ascontiguousarray(ranks.T, np.intp) + 1  # 0 for a missing answer
+    for i, j in itertools.combinations(range(len(shifted)), 2):
+        cells = np.bincount(shifted[i] * size + shifted[j], counts, size**2)
+        crossed = cells.reshape(size, size)[1:, 1:].astype(np.int64)
+        seen = np.argwhere(crossed)
+        found[2, i, j] = crossed.sum()
+        if len(seen) and np.ptp(seen, axis=0).all():
+            found[:2, i, j] = coefficients(seen, crossed[crossed > 0]).pairs[:, 0, 1]
+    return found
 
 
 def coefficients(ranks: Ints, weights: Ints) -> Coefficients:
