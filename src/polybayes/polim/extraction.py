@@ -1,5 +1,6 @@
 """A structure extracted from responses (Stefanutti et al., 2020, section 5.2)."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST, MOST_SEARCHED, MOST_STATES = 10, 6000, 800
+_RECURS = 3  # respondents with one pattern
 _WORK = 4e9  # patterns x centroids x items x splits that the default search may spend
 
 
@@ -106,7 +108,11 @@ class Extraction(Described):
             f"{best['structure_to_data']:.2f} from structure to data",
             "Holdout": f"{held:,} respondents",
         }
-        if sizes.nunique() > 1 and best["size"] in (sizes.min(), sizes.max()):
+        if (
+            sizes.nunique() > 1
+            and best["criterion"] > 0
+            and best["size"] in (sizes.min(), sizes.max())
+        ):
             end = "largest" if best["size"] == sizes.max() else "smallest"
             lines["Note"] = f"The {end} size won, so the range of sizes decided; see the plot."
         return lines
@@ -139,7 +145,8 @@ def extract_structure(
         of answers would be near to every state, and so joins the holdout.
     sizes : int or sequence of int, optional
         The numbers of centroids to start from. By default up to 16 sizes from 2 to half the
-        distinct patterns being clustered, and at most 800. The paper has ``range(50, 801, 50)``.
+        distinct patterns being clustered, or to the number that recur if that is more, and at
+        most 800. The paper has ``range(50, 801, 50)``.
     splits : int, optional
         By default 100 as in the paper, or down to 10 for large data.
     holdout : int or float, optional
@@ -160,7 +167,7 @@ def extract_structure(
             f"Nobody in the search answered {listing(unseen)}; leave out items with so few answers."
         )
     distinct = int(np.count_nonzero(_draw(pool.counts, 2 * int(searched.sum()) // 3, rng)))
-    sizes = _default_sizes(distinct) if sizes is None else _checked_sizes(sizes)
+    sizes = _default_sizes(distinct, pool) if sizes is None else _checked_sizes(sizes)
     splits = splits or int(np.clip(_WORK // (distinct * sum(sizes) * len(coded.items)), 10, 100))
     runs = replicate(
         partial(_search_split, pool, sizes),
@@ -214,9 +221,13 @@ def _subset(responses: Responses, counts: Ints) -> Responses:
     return Responses(responses.ranks[rows], responses.index[rows], counts[rows], responses.coding)
 
 
-def _default_sizes(distinct: int) -> list[int]:
+def _default_sizes(distinct: int, pool: Patterns) -> list[int]:
     """Squares of even steps: dense where a few states more or less matter."""
-    largest = min(max(distinct // 2, 2), MOST_STATES)
+    # With few errors, nearly every pattern is a state. But a structure of more than half the
+    # possible patterns would only copy the data.
+    possible = math.prod((pool.ranks.max(axis=0) + 1).tolist())
+    recurring = min(int(np.count_nonzero(pool.counts >= _RECURS)), possible // 2)
+    largest = min(max(distinct // 2, recurring, 2), MOST_STATES)
     return np.unique(np.rint(np.linspace(2**0.5, largest**0.5, 16) ** 2).astype(int)).tolist()
 
 
