@@ -125,8 +125,7 @@ def test_an_earlier_file_survives_unasked_and_failed_writes(tmp_path, monkeypatc
     with pytest.raises(pb.InputError, match="already exists"):
         estimate.save(path)
 
-    def fail(self, target, **_):
-        Path(target).write_text("half")
+    def fail(*_, **__):
         raise OSError("disk full")
 
     with monkeypatch.context() as patch:

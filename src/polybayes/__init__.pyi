@@ -19,6 +19,7 @@ from .inputs.responses import Coding as Coding
 from .inputs.responses import Responses as Responses
 from .inputs.structure import read_structure as read_structure
 from .latent.prior import Prior as Prior
+from .loading import load as load
 from .polim.extraction import Extraction as Extraction
 from .polim.extraction import extract_structure as extract_structure
 from .polim.model import PoLIM as PoLIM
@@ -31,7 +32,6 @@ from .polim.study import polim_study as polim_study
 from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate
 from .results.posterior import Posterior as Posterior
-from .storage import load as load
 from .study import Study as Study
 
 __version__: str

@@ -8,6 +8,13 @@ class InputError(ValueError):
     """Input that cannot be analysed. The message names the culprit and, where it can, the fix."""
 
 
+class BadArgument(InputError):
+    """Made from an argument's name and a complaint, so the command line can name its option."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class FitWarning(UserWarning):
     """A result that should not be trusted as it stands."""
 
@@ -24,13 +31,13 @@ def require_choice(argument: str, value: object, choices: Iterable[str]) -> None
     """Refuse a value that is not among an argument's choices."""
     choices = list(choices)
     if value not in choices:
-        raise InputError(f"{argument} must be one of {listing(choices, 99)}, not {value!r}.")
+        raise BadArgument(argument, f"must be one of {listing(choices, 99)}, not {value!r}.")
 
 
 def whole_number(name: str, value: object, least: int) -> int:
     """Refuse anything but a whole number from ``least`` upwards."""
     if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise BadArgument(name, f"must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
@@ -45,4 +52,4 @@ def require_probability(**arguments: float) -> None:
     """Refuse arguments that are not strictly between 0 and 1."""
     for name, value in arguments.items():
         if not (isinstance(value, Real) and 0 < value < 1):
-            raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
+            raise BadArgument(name, f"must lie between 0 and 1, not {value!r}.")

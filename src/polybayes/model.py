@@ -9,14 +9,15 @@ import numpy as np
 
 from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
-from polybayes.errors import FitWarning, InputError, require_choice, require_count
+from polybayes.errors import BadArgument, FitWarning, InputError, require_choice, require_count
 from polybayes.inference.discrepancy import DISTANCES
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import by_item
 from polybayes.inputs.responses import Responses
 from polybayes.latent.prior import Prior
 from polybayes.latent.specification import Specification
-from polybayes.results.estimate import Estimate, Estimator
+from polybayes.results.estimate import Estimate
+from polybayes.results.point import Estimator
 from polybayes.results.posterior import Posterior
 from polybayes.results.predictive import PredictiveChecks, predictive_checks
 from polybayes.results.result import Result
@@ -108,7 +109,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         require_choice("distance", distance, DISTANCES)
         require_count(starts=starts, max_iterations=max_iterations)
         if method == "md" and (self.monotone or not self.has_levels):
-            raise InputError("Minimum discrepancy is for a PoLIM with monotone=False; use EM.")
+            raise InputError("Minimum discrepancy is for a PoLIM with `monotone=False`; use EM.")
         model, coded = self.bind(responses)
         estimator = Estimator(method, distance, starts, tolerance, max_iterations)
         seed = fixed_seed(seed)
@@ -164,7 +165,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         require_count(chains=chains, draws=draws, sweeps=sweeps)
         require_count(0, tune=tune)
         if not 0 < effort < np.inf:
-            raise InputError(f"effort must be a positive number, not {effort}.")
+            raise BadArgument("effort", f"must be a positive number, not {effort}.")
         model, coded = self.bind(responses)
         seed = fixed_seed(seed)
         run = Run(chains, draws, tune, sweeps, effort, n_jobs, progress)
@@ -240,6 +241,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
 
 
 def _checked[R: Result](result: R) -> R:
-    for sentence in [result.convergence] * (not result.converged) + result.cautions(grave=True):
+    unfinished = [] if result.converged else [result.convergence]
+    for sentence in unfinished + result.cautions(grave=True):
         warnings.warn(sentence, FitWarning, stacklevel=3)
     return result

@@ -5,7 +5,8 @@ ArviZ's own. Everything else sits under ``polybayes``, with users' names only ev
 """
 
 import json
-from dataclasses import asdict
+import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,151 +15,76 @@ import pandas as pd
 import xarray as xr
 
 from polybayes import __version__
-from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.errors import InputError
 from polybayes.files import atomic, require_writable
-from polybayes.gpdm.model import GPDM
-from polybayes.inference.ascent import Solution
-from polybayes.inference.convergence import Convergence
-from polybayes.inputs.responses import Coding, Responses
 from polybayes.latent.prior import Prior
-from polybayes.polim.model import PoLIM
-from polybayes.results.estimate import Estimate, Estimator
-from polybayes.results.identifiability import PRINTED, Identifiability
-from polybayes.results.information import Information
-from polybayes.results.posterior import Posterior
-from polybayes.results.result import Result
 
 FORMAT_VERSION = 1
-_MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
+OWN_NODE = "polybayes"
+# HDF5 checks little of what it reads, and ignores what follows its own end: this mark and a CRC.
+_CHECKSUM = b"polybayes crc32 "
 
 
-def save(
-    result: Result | MonotonicityTest,
-    path: str | Path,
-    *,
-    include_data: bool = True,
-    overwrite: bool = False,
-) -> Path:
-    """Write a result to one netCDF file, atomically."""
-    path = require_writable(path, overwrite)
-    if isinstance(result, MonotonicityTest):
-        kind, tree = "monotonicity", result.to_datatree().copy()
-    else:
-        kind = "posterior" if isinstance(result, Posterior) else "estimate"
-        tree = _fit_to_tree(result, include_data and result.has_data)
+def write(tree: xr.DataTree, kind: str, path: str | Path, overwrite: bool) -> Path:
+    """Write a tree to one netCDF file, atomically."""
     tree.attrs = tree.attrs | {
         "polybayes_format": FORMAT_VERSION,
         "polybayes_kind": kind,
         "polybayes_version": __version__,
     }
-    with atomic(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
+    content = tree.to_netcdf(engine="h5netcdf")  # in memory, as HDF5 crashes on a full disk
+    path = require_writable(path, overwrite)
+    with atomic(path) as file:
+        file.write(content)
+        file.write(_CHECKSUM + zlib.crc32(content).to_bytes(4))
     return path
 
 
-def load(path: str | Path) -> Any:
-    """Read a result that ``save`` wrote: an estimate, a posterior or a monotonicity test."""
+def read[R](path: str | Path, restore: Callable[[str, xr.DataTree], R]) -> R:
+    """What ``restore`` makes of a file's kind and tree."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file '{path}'.")
+    damaged = InputError(f"'{path}' is truncated, damaged or not a netCDF file.")
+    if not _is_intact(path):
+        raise damaged
     try:
         tree = xr.load_datatree(path, engine="h5netcdf")
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
-        raise InputError(f"'{path}' is truncated, damaged or not a netCDF file.") from error
-    version = tree.attrs.get("polybayes_format")
+        version = tree.attrs.get("polybayes_format")
+        if version is not None and version <= FORMAT_VERSION:
+            return restore(tree.attrs["polybayes_kind"], tree)
+    except MemoryError:
+        raise
+    except Exception as error:  # damage to a file without a checksum can show as any error
+        raise damaged from error
     if version is None:
         raise InputError(f"'{path}' is a netCDF file, but not a result that polybayes saved.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"'{path}' was saved by polybayes {tree.attrs.get('polybayes_version')} in format "
-            f"{version}, and this version reads up to format {FORMAT_VERSION}; upgrade polybayes."
-        )
-    if tree.attrs["polybayes_kind"] == "monotonicity":
-        return MonotonicityTest.from_datatree(tree)
-    return _fit_from_tree(tree)
+    raise InputError(
+        f"'{path}' was saved by polybayes {tree.attrs.get('polybayes_version')} in format "
+        f"{version}, and this version reads up to format {FORMAT_VERSION}; upgrade polybayes."
+    )
 
 
-def _fit_to_tree(result: Result, include_data: bool) -> xr.DataTree:
-    record: dict[str, Any] = {
-        "model": next(name for name, kind in _MODELS.items() if isinstance(result.model, kind)),
-        "arguments": result.model.arguments(),
-        "coding": result.coding.to_dict(),
-        "seed": result.seed,
-        "n_respondents": result.n_respondents,
-        "n_answering": result.n_answering,
-        "fingerprint": result.fingerprint,
-    }
-    arrays: dict[str, Any] = {}
-    tree = xr.DataTree()
-    if isinstance(result, Posterior):
-        record["diagnostics"] = result.diagnostics
-        groups = result.idata.children.items()
-        tree = xr.DataTree.from_dict(
-            {name: g.to_dataset() for name, g in groups if include_data or not _is_personal(g)}
-        )
-    elif isinstance(result, Estimate):
-        record["estimator"] = asdict(result.estimator)
-        record["solution"] = [result.loglik, result.converged, result.iterations]
-        arrays = {n: getattr(result, n) for n in ("class_probs", "item_probs", "start_logliks")}
-        # Standard errors are computed from the answers, so a file without those must hold them.
-        if not include_data:
-            result.item_probabilities()
-        if result.replicates is not None:
-            arrays["replicates"] = result.replicates
-        elif not include_data:
-            arrays |= result.information._asdict()
-    if include_data:
-        responses = result.responses
-        arrays |= {"ranks": responses.ranks, "counts": responses.counts}
-        record["index"] = responses.index
-    else:  # whether the answers identify the model cannot be found later
-        record["identifiability"] = asdict(result.identifiability(max_parameters=PRINTED))
+def _is_intact(path: Path) -> bool:
+    content = memoryview(path.read_bytes())
+    body, mark, crc = content[:-20], content[-20:-4], content[-4:]
+    return mark != _CHECKSUM or zlib.crc32(body) == int.from_bytes(crc)
+
+
+def pack(record: Mapping[str, Any], nodes: Mapping[str, xr.Dataset]) -> xr.DataTree:
+    """ArviZ's nodes, and ours: a record's arrays as variables, and the rest of it as JSON."""
+    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
+    rest = {name: value for name, value in record.items() if name not in arrays}
     # As bytes in a variable, the record has no limit on its size.
-    arrays["record"] = np.frombuffer(json.dumps(record, default=_encode).encode(), np.uint8)
-    tree["polybayes"] = xr.Dataset(
-        {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
-    )
-    return tree
+    arrays["record"] = np.frombuffer(json.dumps(rest, default=_encode).encode(), np.uint8)
+    own = {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
+    return xr.DataTree.from_dict({**nodes, OWN_NODE: xr.Dataset(own)})
 
 
-def _is_personal(group: xr.DataTree) -> bool:
-    return "respondent" in group.dims
-
-
-def _fit_from_tree(tree: xr.DataTree) -> Result:
-    arrays = {name: variable.values for name, variable in tree["polybayes"].data_vars.items()}
-    record = json.loads(arrays["record"].tobytes(), object_hook=_decode)
-    model, coding = (
-        _MODELS[record["model"]](**record["arguments"]),
-        Coding.from_dict(record["coding"]),
-    )
-    responses = Responses(
-        arrays.get("ranks", np.empty((0, len(coding.items)), np.int8)),
-        record.get("index", pd.RangeIndex(0)),
-        arrays.get("counts", np.empty(0, np.int64)),
-        coding,
-    )
-    if tree.attrs["polybayes_kind"] == "posterior":
-        groups = {name: g.to_dataset() for name, g in tree.children.items() if name != "polybayes"}
-        idata = xr.DataTree.from_dict(groups)
-        checked = Convergence.from_table(record["diagnostics"], idata)
-        result = model.posterior_type(model, responses, record["seed"], idata, checked)
-    else:
-        loglik, converged, iterations = record["solution"]
-        best = Solution(loglik, arrays["class_probs"], arrays["item_probs"], converged, iterations)
-        fit = Estimator(**record["estimator"]), best, arrays["start_logliks"]
-        result = model.estimate_type(model, responses, record["seed"], *fit)
-        result.replicates = arrays.get("replicates")
-        if "spread" in arrays:
-            result.information = Information(
-                arrays["spread"], arrays["flat"], arrays["notes"].astype(str)
-            )
-    result.n_respondents, result.fingerprint = record["n_respondents"], record["fingerprint"]
-    result.n_answering = record.get("n_answering", result.n_answering or result.n_respondents)
-    if "identifiability" in record:
-        result._identifiability = PRINTED, Identifiability(**record["identifiability"])
-    return result
+def unpack(tree: xr.DataTree) -> dict[str, Any]:
+    """The record that `pack` took."""
+    arrays = {name: variable.values for name, variable in tree[OWN_NODE].data_vars.items()}
+    return json.loads(arrays.pop("record").tobytes(), object_hook=_decode) | arrays
 
 
 def _encode(value: Any) -> Any:

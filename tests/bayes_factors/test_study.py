@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import polybayes as pb
-from polybayes.bayes_factors import groups
+from polybayes.bayes_factors import score_groups
 from polybayes.bayes_factors.manifest import rest_score_tables
 from polybayes.bayes_factors.simulation import focal_item, gpcm
 
@@ -155,12 +155,12 @@ def test_item_level_groups_need_their_denominators(tmp_path_factory):
                 focal, n_respondents=n, n_items=items, shift=shift, seed=rng
             )
             (table, *_) = rest_score_tables(responses, np.ones(items + 1, bool), "")
-            counts = table.counts[groups.tested_ranks(table.counts, 10)]
+            counts = table.counts[score_groups.tested_ranks(table.counts, 10)]
             people = counts.sum(axis=0, keepdims=True)
             for rule, starts in {
-                "10 people": groups.merge_groups(people, 10),
-                "50 people": groups.merge_groups(people, 50),
-                "denominators": groups.item_groups(counts, "continuation", 10),
+                "10 people": score_groups.merge_scores(people, 10),
+                "50 people": score_groups.merge_scores(people, 50),
+                "denominators": score_groups.item_partition(counts, "continuation", 10),
             }.items():
                 merged = np.add.reduceat(counts, starts, axis=1)
                 test = pb.monotonicity_from_counts(merged, min_group=0, method="exact")

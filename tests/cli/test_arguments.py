@@ -49,11 +49,12 @@ def test_chains(typed, expected):
     ("message", "expected"),
     [
         ("add it to `missing`", "add it to --missing"),
-        ("keep `min_group`, or use method='exact'.", "keep --min-group, or use --method exact."),
-        ("give missing=[-9, 99] if", "give --missing -9,99 if"),
-        ("with count='n obs' if", 'with --count "n obs" if'),
-        ("With min_group=0, sparse", "With --min-group 0, sparse"),
-        ("raise max_iterations, or", "raise --max-iterations, or"),
+        ("keep `min_group`, or use `method='exact'`.", "keep --min-group, or use --method exact."),
+        ("give `missing=[-9, 99]` if", "give --missing -9,99 if"),
+        ("with `count='n obs'` if", 'with --count "n obs" if'),
+        ("With `min_group=0`, sparse", "With --min-group 0, sparse"),
+        ("raise `max_iterations`, or", "raise --max-iterations, or"),
+        ("draws must rise, as seed=1 says", "draws must rise, as seed=1 says"),
         ("`scales` lists it", "--scale lists it"),
         (
             "Item 'don't `missing` seed=1' needs `reverse`",

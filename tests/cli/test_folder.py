@@ -77,7 +77,7 @@ def test_a_failed_run_keeps_the_earlier_results(run, monkeypatch):
 )
 def test_a_failing_report_loses_no_result(run, monkeypatch, error, status):
     with monkeypatch.context() as patch:
-        patch.setattr("polybayes.cli.outputs.fit_page", raising(error))
+        patch.setattr("polybayes.results.review.review.Review.page", raising(error))
         done = run(f"{EM} --out out")
     assert done.status == status
     assert done.err.endswith(f"the result is safe in '{Path('out/fit.nc')}'.\n")

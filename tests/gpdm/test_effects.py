@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polybayes as pb
-from polybayes.gpdm.effects import item_effects
+from polybayes.gpdm.effects import effects_of
 from tests.gpdm.designs import ENDS, LINKS, OWN_LINKS, Q, simulated, table_of
 
 
@@ -25,7 +25,7 @@ def test_effects_solve_the_design_matrix_under_any_hierarchy(order, pairs, link,
     hierarchy = [(order[first], order[then]) for first, then in sorted(pairs)]
     model = pb.GPDM(q_matrix, hierarchy=hierarchy, categories=[0, 1, 2])
     cells = model.simulate(1, seed=seed).item_probs
-    quantity, index = item_effects(model, link)
+    quantity, index, _ = effects_of(model, link)
     effects = pd.Series(quantity(None, cells.to_numpy()[None])[0], index)
     for item in "xy":
         beta = effects.xs(item).unstack("category")
@@ -66,7 +66,7 @@ def test_guessing_slip_and_effects_of_the_two_group_forms(fitted, form, effect):
 def test_reduced_effects_are_equation_13(fitted, form):
     fit = fitted()
     table = table_of(fit, "i12")  # needs every attribute, so its groups are the profiles
-    sizes = np.concatenate([p for _, p in fit.pattern_posteriors(fit.responses)])
+    sizes = np.concatenate([p for _, p in fit._fit.pattern_posteriors(fit.responses)])
     weights = np.diag(fit.responses.patterns.counts @ sizes)
     has = fit.model.profiles.loc[table.index]
     design = np.column_stack([np.ones(8), has.all(axis=1) if form == "dina" else has.any(axis=1)])

@@ -54,11 +54,8 @@ def test_a_notebook_shows_a_figure_with_awkward_names(unconverged):
         assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_a_plot_that_does_not_apply_says_what_it_needs(estimate, posterior, unconverged):
+def test_a_plot_that_does_not_apply_says_what_it_needs(estimate, unconverged):
     for plot, message in [
-        (estimate.plot_loo, "a posterior"),
-        (estimate.plot_prior_sensitivity, "a posterior"),
-        (posterior.plot_prevalence, "a GPDM"),
         (unconverged.plot_recovery, "simulated"),
         (lambda: estimate.plot_items("item99"), "item99"),
         (lambda: estimate.plot_predictive("means"), "statistic must be"),

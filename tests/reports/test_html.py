@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import polybayes as pb
-from polybayes.reports.html import build_page, write_report
 from polybayes.reports.page import Picture, Table
 
 
@@ -61,7 +60,7 @@ def test_a_name_keeps_its_backticks_in_a_sentence(pages):
 @pytest.mark.parametrize("name", ["posterior", "estimate"])
 def test_every_figure_has_a_caption_and_its_call_works(name, request):
     result = request.getfixturevalue(name)
-    blocks = [block for section in build_page(result).sections for block in section.blocks]
+    blocks = [block for section in result._review().page().sections for block in section.blocks]
     pictures = [block for block in blocks if isinstance(block, Picture)]
     assert len(pictures) >= 10
     for picture in pictures:
@@ -108,8 +107,6 @@ def test_a_report_is_not_replaced_unasked_nor_left_half_written(tmp_path, monkey
         assert test.report(path, overwrite=True) == path
         assert matplotlib.rcParams["text.usetex"]
     assert "Manifest score" in labels(path)
-    with pytest.raises(pb.InputError, match="not a dict"):
-        write_report({}, tmp_path / "other.html")
 
 
 def test_sixty_items_are_all_drawn_and_a_thousand_states_are_summarised(tmp_path):

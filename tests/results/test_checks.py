@@ -56,7 +56,7 @@ def test_predictive_checks_pass_a_true_model(result):
     np.testing.assert_allclose(checks.categories.loc["i1", "observed"], shares)
     totals = (frame - 1).sum(axis=1)
     assert checks.total_scores.loc[4, "observed"] == (totals == 4).sum()
-    assert checks.total_scores["expected"].sum() == pytest.approx(300)
+    assert checks.total_scores["expected"].sum() == pytest.approx(299)  # one answered nothing
 
 
 def test_predictive_checks_find_dependent_items():

@@ -101,7 +101,7 @@ def test_the_bootstrap_agrees_with_the_information_and_repeats(estimate):
     one, two = (estimate.bootstrap(100, seed=1, n_jobs=n).prevalence() for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
     np.testing.assert_allclose(one["sd"], estimate.prevalence()["sd"], rtol=0.3)
-    assert estimate.replicates is None
+    assert estimate._fit.replicates is None
 
 
 def test_simulated_data_follow_the_result(estimate):

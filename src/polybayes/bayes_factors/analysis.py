@@ -11,11 +11,11 @@ import numpy as np
 from polybayes.arrays import Seed
 from polybayes.bayes_factors.evidence import Evidence, evaluate
 from polybayes.bayes_factors.exact import MOST_RESPONDENTS
-from polybayes.bayes_factors.groups import cases
 from polybayes.bayes_factors.hypotheses import Hypothesis
 from polybayes.bayes_factors.manifest import ManifestTable, given_table
-from polybayes.bayes_factors.result import MonotonicityTest
+from polybayes.bayes_factors.result import GIVEN, MonotonicityTest
 from polybayes.bayes_factors.scales import manifest_tables
+from polybayes.bayes_factors.score_groups import cases
 from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import FitWarning, InputError
 from polybayes.inputs.codes import Categories
@@ -134,7 +134,7 @@ def monotonicity_from_counts(
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
-    return _test([given_table(table, str(item))], "given table", settings, n_jobs, progress)
+    return _test([given_table(table, str(item))], GIVEN, settings, n_jobs, progress)
 
 
 def _test(
@@ -148,8 +148,8 @@ def _test(
     people = max(table.counts.sum() + table.counts.size for table in tables)
     if exact and people > MOST_RESPONDENTS:
         raise InputError(
-            f"method='exact' takes up to {MOST_RESPONDENTS:,} people; use method='gibbs', whose "
-            "cost does not depend on their number."
+            f"`method='exact'` takes up to {MOST_RESPONDENTS:,} people; use `method='gibbs'`, "
+            "whose cost does not depend on their number."
         )
     rows = [
         (table, case)
@@ -193,5 +193,5 @@ def _require_samplable(hypotheses: Sequence[Hypothesis]) -> None:
     if groups > MOST_SAMPLED_GROUPS:
         raise InputError(
             f"Item-level sampling takes up to {MOST_SAMPLED_GROUPS} score groups, not {groups}; "
-            "keep the default `min_group`, or use method='exact'."
+            "keep the default `min_group`, or use `method='exact'`."
         )

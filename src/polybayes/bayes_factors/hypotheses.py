@@ -56,7 +56,7 @@ class Hypothesis:
         m, groups = self.n_steps, self.n_groups
         if self.form == "continuation" or m == 1:
             return -m * math.lgamma(groups + 1)
-        if self.form == "cumulative":  # the share of orderings that are standard Young tableaux
+        if self.form == "cumulative":  # the fraction of orderings that are standard Young tableaux
             hooks = np.arange(m)[:, None] + np.arange(groups) + 1
             return groups * math.lgamma(m + 1) - float(np.log(hooks).sum())
         return -math.lgamma(m + 2) if groups == 2 else None

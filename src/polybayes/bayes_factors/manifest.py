@@ -1,12 +1,13 @@
 """Manifest scores, and each item's table of counts over them (section 2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Bools, Floats, Ints
+from polybayes.bayes_factors.score_groups import merge_scores
 from polybayes.errors import InputError
 from polybayes.inputs.codes import Code
 from polybayes.inputs.responses import Responses
@@ -14,6 +15,7 @@ from polybayes.inputs.responses import Responses
 # A supplied score with more distinct values than this is cut into equally large groups.
 MOST_SCORE_VALUES = 100
 SCORE_BINS = 20
+FEWEST_SHOWN = 5  # people in a score group of a file or a report
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,18 @@ class ManifestTable:
         index = pd.Index(self.codes, name="category")
         scores = self.scores.astype(int) if (self.scores % 1 == 0).all() else self.scores
         return pd.DataFrame(self.counts, index, pd.Index(scores, name="score"))
+
+    def pooled(self) -> "ManifestTable":
+        """The table with its smallest score groups merged, at their mean score.
+
+        Over all the items' tables, a score group of one is that person's row of answers.
+        """
+        sizes = self.counts.sum(axis=0)
+        if not ((sizes > 0) & (sizes < FEWEST_SHOWN)).any():
+            return self
+        starts = merge_scores(sizes[None], FEWEST_SHOWN)
+        scores = np.add.reduceat(sizes * self.scores, starts) / np.add.reduceat(sizes, starts)
+        return replace(self, scores=scores, counts=np.add.reduceat(self.counts, starts, axis=1))
 
 
 def median_split(responses: Responses) -> Bools:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from polybayes.bayes_factors.groups import step_groups, tested_ranks
 from polybayes.bayes_factors.hypotheses import FORMS, step_counts
 from polybayes.bayes_factors.manifest import ManifestTable
+from polybayes.bayes_factors.score_groups import step_partitions, tested_ranks
 from polybayes.errors import require_probability
 
 
@@ -18,7 +18,7 @@ def posterior_ratios(table: ManifestTable, min_group: int, prob: float) -> pd.Da
     frames = []
     for form in FORMS:
         people = step_counts(counts, form).sum(axis=1)
-        for j, (starts, (b, a)) in enumerate(step_groups(counts, form, min_group)):
+        for j, (starts, (b, a)) in enumerate(step_partitions(counts, form, min_group)):
             n = np.add.reduceat(people[j], starts)
             mean_score = np.add.reduceat(people[j] * table.scores, starts) / np.maximum(n, 1)
             estimate = a / (a + b)

@@ -16,12 +16,13 @@ from polybayes import __version__
 from polybayes.arrays import Floats
 from polybayes.bayes_factors import findings
 from polybayes.bayes_factors.evidence import Evidence
-from polybayes.bayes_factors.groups import Case
 from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.manifest import ManifestTable
 from polybayes.bayes_factors.ratios import posterior_ratios
+from polybayes.bayes_factors.score_groups import Case
 from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import InputError, listing
+from polybayes.findings import Finding
 from polybayes.inputs.names import find
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from polybayes.bayes_factors.review import MonotonicityReview
+
+GIVEN = "given table"  # as the source of the score
 _EVIDENCE = ("ln_bf", "mcse", "method", "r_hat", "ess", "iterations")
 
 
@@ -36,7 +40,7 @@ _EVIDENCE = ("ln_bf", "mcse", "method", "r_hat", "ess", "iterations")
 class MonotonicityTest:
     """Bayes factors for monotonicity, with their verdicts. Made by `monotonicity`.
 
-    It holds tables of counts, and no respondent's id or answers.
+    It holds tables of counts and no ids. Its saved file and its report hold nobody's answers.
 
     Attributes
     ----------
@@ -153,7 +157,7 @@ class MonotonicityTest:
         who answered it. ``advice`` is empty unless the item needs attention.
         """
         rows = []
-        blurred = {t.scale for t in self.tables if t.runs_against and t.in_score}
+        advice = {f.subject[0]: f"Item '{f.subject[0]}' {f.text}." for f in self._faults}
         for position, own in self.table.groupby(self.records.position):
             table, steps = self.tables[position], own[own.category.notna()]
             forms = {f: findings.combine(steps.verdict[steps.form == f].tolist()) for f in FORMS}
@@ -164,10 +168,17 @@ class MonotonicityTest:
                     "verdict": findings.combine(list(forms.values())),
                     "n": int(table.counts.sum()),
                     "answered": table.answered,
-                    "advice": findings.advise(table, own, table.scale in blurred),
+                    "advice": advice.get(table.item, ""),
                 }
             )
         return pd.DataFrame(rows, index=pd.Index(self.items, name="item"))
+
+    @cached_property
+    def _faults(self) -> list[Finding]:
+        blurred = {t.scale for t in self.tables if t.runs_against and t.in_score}
+        rows = zip(self.tables, self.table.groupby(self.records.position), strict=True)
+        found = (findings.item_fault(t, own, t.scale in blurred) for t, (_, own) in rows)
+        return [fault for fault in found if fault]
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -197,12 +208,13 @@ class MonotonicityTest:
     @property
     def cautions(self) -> list[str]:
         """Reasons not to take the result as it stands. Each was also raised as a warning."""
-        return findings.cautions(self.tables, self.table)
+        return [caution.text for caution in findings.cautions(self.tables, self.table)]
 
     @property
     def next_steps(self) -> list[str]:
         """What to do, in one or more sentences."""
-        return findings.next_steps(self.table, self.verdicts, self.settings)
+        advice = [sentence for sentence in self.verdicts["advice"] if sentence]
+        return advice + findings.next_steps(self.table, self.verdicts, self.settings)
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -237,33 +249,38 @@ class MonotonicityTest:
 
         Every line should rise. Dashed lines are violated steps; bands have mass ``prob``.
         """
-        from polybayes.reports.monotonicity_plots import plot_item
+        from polybayes.bayes_factors.plots import plot_item
 
-        return plot_item(self, self._table_of(item).item, prob=prob, ax=ax)
+        return plot_item(self.table, self._table_of(item).item, self.ratios(item, prob=prob), ax)
 
     def plot_evidence(self, *, level: str = "category", ax: Sequence[Axes] | None = None) -> Figure:
         """Plot ln BF across items, for each step or (``level="item"``) each item as a whole.
 
         Marks left of the grey band are evidence against monotonicity, and right of it in favour.
         """
-        from polybayes.reports.monotonicity_plots import plot_evidence
+        from polybayes.bayes_factors.plots import plot_evidence
 
-        return plot_evidence(self, level=level, ax=ax)
+        return plot_evidence(self.table, self.settings.threshold, level, ax)
 
     def plot_convergence(self, *, worst: int = 6) -> Figure:
         """Plot each chain's running estimate for the Bayes factors with the largest R-hat.
 
         The chains should close in on the grey band, which is the estimate with two errors.
         """
-        from polybayes.reports.monotonicity_plots import plot_convergence
+        from polybayes.bayes_factors.plots import plot_convergence
 
-        return plot_convergence(self, worst=worst)
+        return plot_convergence(self.table, self.traces, worst)
 
     def to_datatree(self) -> xr.DataTree:
-        """The whole result, in a form that netCDF can hold."""
-        from polybayes.bayes_factors.tree import to_datatree
+        """The whole result, in a form that netCDF can hold.
 
-        return to_datatree(self)
+        Score groups of fewer than 5 people are merged with their neighbours in the counts.
+        """
+        from polybayes.bayes_factors.tree import to_datatree, trace_labels
+
+        tables = tuple(table if self.score == GIVEN else table.pooled() for table in self.tables)
+        fields = self.records, self.traces, self.score, self.settings, self.version
+        return to_datatree(trace_labels(self.table), tables, *fields)
 
     @classmethod
     def from_datatree(cls, tree: xr.DataTree) -> MonotonicityTest:
@@ -274,15 +291,26 @@ class MonotonicityTest:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write the result to one netCDF file, which `load` and ArviZ read."""
-        from polybayes.storage import save
+        from polybayes.storage import write
 
-        return save(self, path, overwrite=overwrite)
+        return write(self.to_datatree(), "monotonicity", path, overwrite)
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write a self-contained HTML report."""
-        from polybayes.reports.html import write_report
+        from polybayes.reports.page import write_report
 
-        return write_report(self, path, overwrite=overwrite)
+        return write_report(self._review(), path, overwrite)
+
+    def _review(self) -> MonotonicityReview:
+        from polybayes.bayes_factors.review import MonotonicityReview
+
+        found = (
+            dict(zip(self.items, self.tables, strict=True)),
+            self.table,
+            self.verdicts,
+            self._faults,
+        )
+        return MonotonicityReview(*found, self.traces, self.score, self.settings, self.version)
 
     def _table_of(self, item: str | None) -> ManifestTable:
         if item is None and len(self.tables) == 1:

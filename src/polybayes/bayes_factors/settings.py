@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from polybayes.errors import InputError, require_choice, whole_number
+from polybayes.errors import BadArgument, InputError, require_choice, whole_number
 
 MOST_STORED_DRAWS = 100_000
 
@@ -30,7 +30,7 @@ class Settings:
         for name in ["threshold", "precision"]:
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value!r}.")
+                raise BadArgument(name, f"must be a positive number, not {value!r}.")
             object.__setattr__(self, name, float(value))
         if self.chains * self.draws > MOST_STORED_DRAWS:
             raise InputError(

@@ -11,10 +11,10 @@ import pandas as pd
 from polybayes.arrays import Ints, Seed
 from polybayes.bayes_factors import findings
 from polybayes.bayes_factors.evidence import evaluate
-from polybayes.bayes_factors.groups import cases
 from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.manifest import rest_score_tables
 from polybayes.bayes_factors.scalability import scalability
+from polybayes.bayes_factors.score_groups import cases
 from polybayes.bayes_factors.settings import Settings
 from polybayes.bayes_factors.simulation import FOCAL_ITEMS, focal_item, other_items
 from polybayes.errors import InputError, require_choice, whole_number

@@ -1,20 +1,16 @@
 """A monotonicity test as a DataTree. Users' text appears only in values, never in names."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from polybayes.arrays import Floats
 from polybayes.bayes_factors.manifest import ManifestTable
 from polybayes.bayes_factors.settings import Settings
-
-if TYPE_CHECKING:
-    from polybayes.bayes_factors.result import MonotonicityTest
 
 
 def trace_labels(table: pd.DataFrame) -> list[str]:
@@ -26,35 +22,43 @@ def trace_labels(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def to_datatree(test: MonotonicityTest) -> xr.DataTree:
-    """Groups ``posterior`` (if anything was sampled), ``evidence`` and ``observed_data``."""
+def to_datatree(
+    labels: list[str],
+    tables: tuple[ManifestTable, ...],
+    records: pd.DataFrame,
+    traces: Floats | None,
+    score: str,
+    settings: Settings,
+    version: str,
+) -> xr.DataTree:
+    """Nodes ``posterior`` (if anything was sampled), ``evidence`` and ``observed_data``."""
     attrs = {
-        "settings": json.dumps(asdict(test.settings)),
-        "score": test.score,
+        "settings": json.dumps(asdict(settings)),
+        "score": score,
         "inference_library": "polybayes",
-        "inference_library_version": test.version,
+        "inference_library_version": version,
     }
-    columns = {name: ("row", np.array(column.tolist())) for name, column in test.records.items()}
-    groups = {
+    columns = {name: ("row", np.array(column.tolist())) for name, column in records.items()}
+    nodes = {
         "/": xr.Dataset(attrs=attrs),
         "evidence": xr.Dataset(columns),
-        "observed_data": _counts(test.tables),
+        "observed_data": _counts(tables),
     }
-    if test.traces is not None:
-        chains, draws, _ = test.traces.shape
-        groups["posterior"] = xr.Dataset(
-            {"ln_bf": (("chain", "draw", "test"), test.traces)},
-            {"chain": range(chains), "draw": range(draws), "test": trace_labels(test.table)},
+    if traces is not None:
+        chains, draws, _ = traces.shape
+        nodes["posterior"] = xr.Dataset(
+            {"ln_bf": (("chain", "draw", "test"), traces)},
+            {"chain": range(chains), "draw": range(draws), "test": labels},
             {"sample_dims": ["chain", "draw"]},
         )
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict(nodes)
 
 
 def _counts(tables: tuple[ManifestTable, ...]) -> xr.Dataset:
     """All items' tables in one array, padded with counts of 0 at scores of NaN."""
-    ranks, groups = np.max([table.counts.shape for table in tables], axis=0)
-    counts = np.zeros((len(tables), ranks, groups), np.int64)
-    scores = np.full((len(tables), groups), np.nan)
+    ranks, width = np.max([table.counts.shape for table in tables], axis=0)
+    counts = np.zeros((len(tables), ranks, width), np.int64)
+    scores = np.full((len(tables), width), np.nan)
     for k, table in enumerate(tables):
         counts[k, : len(table.codes), : len(table.scores)] = table.counts
         scores[k, : len(table.scores)] = table.scores

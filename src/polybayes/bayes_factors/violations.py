@@ -34,14 +34,14 @@ class ViolationSampler:
         self._ratios = Ratios.of(hypothesis)
         self._tilt, ln_bounds = towards_violation(self._ratios)
         self._ln_total = logsumexp(ln_bounds)
-        self._shares = np.exp(ln_bounds - self._ln_total).ravel()
+        self._mixture = np.exp(ln_bounds - self._ln_total).ravel()
 
     def sample(self, chains: int, draws: int, sweeps: int, rng: np.random.Generator) -> Floats:
         """Log weights (chain, draw, 1), each the mean of ``sweeps`` independent draws."""
         size = chains * draws
         rows, total = np.arange(size), np.zeros(size)
         for _ in range(sweeps):
-            picked = rng.choice(len(self._shares), size, p=self._shares / self._shares.sum())
+            picked = rng.choice(len(self._mixture), size, p=self._mixture / self._mixture.sum())
             gap, step = np.unravel_index(picked, self._tilt.shape)
             move = self._tilt[gap, step, None] * self._ratios.design[:, step]
             shapes = np.repeat(self._ratios.shapes[:, None], size, axis=1)

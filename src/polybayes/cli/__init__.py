@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 
 from polybayes.cli.arguments import parse
 from polybayes.cli.console import Console
-from polybayes.errors import FitWarning, InputError
+from polybayes.errors import BadArgument, FitWarning, InputError
 
 FAILED, INTERRUPTED = 1, 130
 
@@ -42,8 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _sentence(error: Exception) -> str:
+    if isinstance(error, BadArgument):
+        return "`{}` {}".format(*error.args)
     if isinstance(error, MemoryError):
-        return "There is not enough memory for this analysis; try a smaller model or method='em'."
+        return "There is not enough memory for this; try a smaller model or `method='em'`."
     if isinstance(error, OSError) and error.strerror:
         name = error.filename2 or error.filename
         return f"{error.strerror}: '{name}'." if name else f"{error.strerror}."

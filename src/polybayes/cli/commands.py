@@ -10,8 +10,9 @@ from polybayes.cli.folder import Folder
 from polybayes.cli.outputs import (
     FIT,
     REPORT,
+    TEST_FILES,
     by_respondent,
-    file_names,
+    fit_files,
     tell_files,
     write_fit,
     write_test,
@@ -19,8 +20,10 @@ from polybayes.cli.outputs import (
 from polybayes.cli.reading import read, read_model, read_new
 from polybayes.cli.values import chains, keyed, listed, named
 from polybayes.errors import InputError, listing, require_count
+from polybayes.gpdm.review import GPDMReview
 from polybayes.inputs.names import repeated
-from polybayes.reports.html import build_page, write_page
+from polybayes.polim.review import ExtractionReview, PoLIMReview
+from polybayes.reports.page import write_report
 from polybayes.reports.spreadsheet import write_csv
 from polybayes.seeds import fixed_seed
 
@@ -44,7 +47,7 @@ def demo(args: Namespace, console: Console) -> bool:
 def gpdm(args: Namespace, console: Console) -> bool:
     """Fit a GPDM."""
     options, inputs = _fit_options(args, console), [args.responses, args.q_matrix]
-    with Folder(args.out, file_names("gpdm"), args.overwrite, inputs) as folder:
+    with Folder(args.out, fit_files(GPDMReview), args.overwrite, inputs) as folder:
         q_matrix = read_model(pb.read_q_matrix, args.q_matrix, args)
         model = pb.GPDM(
             q_matrix, _form(args), hierarchy=chains(args.hierarchy), monotone=args.monotone
@@ -54,7 +57,7 @@ def gpdm(args: Namespace, console: Console) -> bool:
         console.say("\nShare who master each attribute, with its 95% interval:")
         console.table(result.prevalence().drop(columns="sd"))
         tell_files(folder, console)
-    return review.interrupted
+    return review.run.interrupted
 
 
 def polim(args: Namespace, console: Console) -> bool:
@@ -65,10 +68,10 @@ def polim(args: Namespace, console: Console) -> bool:
             f"`{next(iter(search))}` is for extracting states, but `states` gives them."
         )
     if args.method == "md" and args.monotone:
-        raise InputError("Minimum discrepancy cannot be `monotone`; use method='em'.")
-    names = file_names("polim" if args.states else "extraction")
+        raise InputError("Minimum discrepancy cannot be `monotone`; use `method='em'`.")
+    names = fit_files(PoLIMReview) if args.states else fit_files(PoLIMReview, ExtractionReview)
     with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
-        extraction = None
+        parts, everyone = [], None
         if args.states:
             states = read_model(pb.read_structure, args.states, args)
             model = pb.PoLIM(states, monotone=args.monotone)
@@ -83,11 +86,16 @@ def polim(args: Namespace, console: Console) -> bool:
             model, responses = extraction.model(monotone=args.monotone), extraction.holdout
             if not responses.n_respondents:
                 raise InputError("`holdout` leaves nobody to fit the model to.")
-        review = write_fit(
-            _fit(model, responses, args.method, options), folder, console, extraction
-        )
+            states, everyone, facts = (
+                extraction.states,
+                extraction.responses,
+                extraction.description(),
+            )
+            parts = [ExtractionReview(states, extraction.record, facts, everyone.n_respondents)]
+        result = _fit(model, responses, args.method, options)
+        review = write_fit(result, folder, console, parts, everyone)
         tell_files(folder, console)
-    return review.interrupted
+    return review.run.interrupted
 
 
 def monotonicity(args: Namespace, console: Console) -> bool:
@@ -95,7 +103,7 @@ def monotonicity(args: Namespace, console: Console) -> bool:
     scales, run = named("--scale", args.scale), _run(args, console)
     if twice := repeated(name for name, _ in scales):
         raise InputError(f"`scale` names {listing(twice)} more than once.")
-    with Folder(args.out, file_names("monotonicity"), args.overwrite, [args.responses]) as folder:
+    with Folder(args.out, TEST_FILES, args.overwrite, [args.responses]) as folder:
         responses = read(args, console, [item for _, items in scales for item in items])
         test = pb.monotonicity(
             responses,
@@ -128,9 +136,9 @@ def report(args: Namespace, console: Console) -> bool:
     """Write a saved result's report."""
     with Folder(args.out, [REPORT], args.overwrite, [args.fit]) as folder:
         with console.busy("Checking the fit"):
-            page = build_page(_load(args.fit))
-        write_page(page, folder.file(REPORT))
-        console.say(page.verdict.headline)
+            review = _load(args.fit)._review()
+            write_report(review, folder.file(REPORT), args.overwrite)
+        console.say(review.verdict.headline)
         tell_files(folder, console)
     return False
 
@@ -157,7 +165,7 @@ def _fit_options(args: Namespace, console: Console) -> dict[str, Any]:
     """An option of another method is refused, since ignoring it would mislead."""
     for method, names in _OPTIONS_OF.items():
         if method != args.method and (stray := _given(args, names)):
-            raise InputError(f"`{next(iter(stray))}` goes with method='{method}' only.")
+            raise InputError(f"`{next(iter(stray))}` goes with `method='{method}'` only.")
     return _given(args, _OPTIONS_OF[args.method]) | _run(args, console)
 
 

@@ -10,17 +10,8 @@ from typing import Any
 
 from polybayes.display import print_safely
 
-# Users' names stand in quotes and are passed over.
-_ARGUMENT = re.compile(
-    r"""(?<!\w)'.*?'(?!\w)
-    | `(?P<marked>\w+)`
-    | (?<![\w-])(?P<set>[a-z_]+)=(?P<value>'[^']*'|\[(?:[^][]|\[[^]]*\])*\]|\w+(?:\.\d+)?)
-    | ^(?P<subject>[a-z_]+)(?=\ must\ )
-    | (?<![\w-])(?P<bare>max_iterations|(?<=leaving\ )draws|(?<=raising\ )effort
-        |(?<=larger\ )effort)\b
-    """,
-    re.VERBOSE,
-)
+# A message marks an argument as `name` or `name=value`. Users' names, in quotes, are passed over.
+_ARGUMENT = re.compile(r"(?<!\w)'.*?'(?!\w)|`(?P<name>\w+)(?:=(?P<value>(?:'[^']*'|[^`'])*))?`")
 _OPTION_OF = {"scales": "scale"}
 
 
@@ -33,11 +24,10 @@ class Console:
         self.warned: set[str] = set()
 
     def reword(self, text: str) -> str:
-        """Turn `` `min_group` `` into ``--min-group``, and ``method='em'`` into ``--method em``."""
+        """Turn `min_group` into --min-group, and `method='em'` into --method em."""
 
         def as_option(match: re.Match[str]) -> str:
-            name = match["marked"] or match["set"] or match["subject"] or match["bare"]
-            if (name := _OPTION_OF.get(name, name)) not in self.options:
+            if (name := _OPTION_OF.get(match["name"], match["name"])) not in self.options:
                 return match[0]
             option, value = f"--{name.replace('_', '-')}", (match["value"] or "True").strip("'")
             if value.startswith("["):
@@ -74,7 +64,7 @@ class Console:
         text = frame.head(most).to_string(
             float_format="{:.3f}".format, na_rep="", index_names=False
         )
-        more = f"\n... and {len(frame) - most:,} more" * (len(frame) > most)
+        more = f"\n... and {len(frame) - most:,} more" if len(frame) > most else ""
         self.say(textwrap.indent(text + more, "  "))
 
     def busy(self, label: str) -> AbstractContextManager[Any]:

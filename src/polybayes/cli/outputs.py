@@ -1,9 +1,9 @@
 """What an analysis leaves in its folder and prints: the saved result, tables and the report."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
@@ -12,32 +12,24 @@ from polybayes.bayes_factors.scalability import scalability
 from polybayes.cli.console import Console
 from polybayes.cli.folder import Folder
 from polybayes.errors import InputError
+from polybayes.findings import CAUTION, PROBLEM, Verdict
 from polybayes.inputs.responses import Responses
-from polybayes.polim.results import PoLIMResult
-from polybayes.reports.fit_page import fit_page
-from polybayes.reports.html import house_style, write_page
-from polybayes.reports.monotonicity_page import monotonicity_page
-from polybayes.reports.page import CAUTION, PROBLEM, Page, Verdict
-from polybayes.reports.review import Review
+from polybayes.reports.page import Reviewed, write_report
 from polybayes.reports.spreadsheet import write_csv
 from polybayes.results.result import Result
-
-if TYPE_CHECKING:
-    from polybayes.polim.extraction import Extraction
+from polybayes.results.review.parts import NamedTable, Part
+from polybayes.results.review.review import Review
+from polybayes.results.review.sampling import Sampling
 
 FIT, REPORT = "fit.nc", "report.html"
-_FIT_TABLES = ("item_probabilities", "class_probabilities", "classification", "diagnostics")
-_TABLES = {
-    "gpdm": (*_FIT_TABLES, "prevalence", "guessing_and_slip", "accuracy"),
-    "polim": (*_FIT_TABLES, "conditions"),
-    "extraction": (*_FIT_TABLES, "conditions", "states", "extraction"),
-    "monotonicity": ("bayes_factors", "verdicts", "scalability"),
-}
+TEST_FILES = (FIT, REPORT, "bayes_factors.csv", "verdicts.csv", "scalability.csv")
 
 
-def file_names(kind: str) -> list[str]:
-    """All that an analysis of this kind may write."""
-    return [FIT, REPORT, *(f"{name}.csv" for name in _TABLES[kind])]
+def fit_files(*parts: type[Part]) -> list[str]:
+    """All that a fit may write, whose review has these parts."""
+    tables = ["classification", *Sampling.table_names]
+    tables += [name for part in parts for name in part.table_names]
+    return [FIT, REPORT, *(f"{name}.csv" for name in tables)]
 
 
 def by_respondent(table: pd.DataFrame) -> pd.DataFrame:
@@ -51,35 +43,25 @@ def write_fit(
     result: Result,
     folder: Folder,
     console: Console,
-    extraction: "Extraction | None" = None,
-) -> Review:
-    """Write a fit's files, and print its verdicts."""
-    review = Review(result)
+    parts: Iterable[Part] = (),
+    classified: Responses | None = None,
+) -> Review[Any]:
+    """Write a fit's files, with any further ``parts`` of its review, and print its verdicts."""
+    review = result._review()
+    review.parts += parts
 
-    def tables() -> Iterator[tuple[str, pd.DataFrame]]:
-        if extraction is not None:
-            yield "states", extraction.states.set_axis(result.spec.classes)
-            yield "extraction", extraction.record
-        yield "item_probabilities", review.item_probabilities
-        yield "class_probabilities", review.class_probabilities
-        yield "classification", by_respondent(result.classify(extraction and extraction.responses))
-        if review.posterior is not None:
-            yield "diagnostics", review.posterior.diagnostics
-        if review.gpdm is not None:
-            yield "prevalence", review.gpdm.prevalence()
-            yield "guessing_and_slip", review.gpdm.guessing_and_slip()
-            yield "accuracy", review.accuracy
-        if isinstance(result, PoLIMResult):
-            yield "conditions", result.conditions()
+    def tables() -> Iterator[NamedTable]:
+        yield "classification", by_respondent(result.classify(classified))
+        yield from review.outputs()
 
-    page = _write(result, tables(), lambda: fit_page(review, extraction), folder, console)
-    lines = result.description()
+    _write(result, tables(), review, folder, console)
+    lines = review.facts
     shown = [
         (key, lines[key]) for key in ("Model", "Estimator", "Posterior", "Fit") if key in lines
     ]
     console.say()
     console.lines([*shown, ("Seed", str(result.seed))])
-    _tell(page.verdict, console)
+    _tell(review.verdict, console)
     return review
 
 
@@ -88,12 +70,13 @@ def write_test(
     responses: Responses,
     folder: Folder,
     console: Console,
-    notice: str | None = None,
+    notices: tuple[str, ...] = (),
 ) -> None:
     """Write a monotonicity test's files, and print its verdicts."""
-    found: dict[str, pd.DataFrame] = {}
+    review = test._review()
+    review.notices = notices
 
-    def tables() -> Iterator[tuple[str, pd.DataFrame]]:
+    def tables() -> Iterator[NamedTable]:
         yield "bayes_factors", test.table
         yield "verdicts", test.verdicts.assign(advice=test.verdicts["advice"].map(console.reword))
         scales = pd.Series(test.items).groupby([table.scale for table in test.tables], sort=False)
@@ -102,24 +85,22 @@ def write_test(
         except InputError as error:  # H needs complete cases, which the test does not
             console.warn(f"Mokken's H is left out. {error}")
         else:
-            whole = parts[""] if "" in parts else pd.concat(parts, names=["scale"])
-            yield "scalability", found.setdefault("H", whole)
+            review.scalability = parts[""] if "" in parts else pd.concat(parts, names=["scale"])
+            yield "scalability", review.scalability
 
-    page = _write(
-        test, tables(), lambda: monotonicity_page(test, found.get("H"), notice), folder, console
-    )
+    _write(test, tables(), review, folder, console)
     console.say()
     console.lines([("Bayes factors", f"{len(test.table):,}"), ("Seed", str(test.seed))])
-    _tell(page.verdict, console)
+    _tell(review.verdict, console)
 
 
 def _write(
     result: Result | MonotonicityTest,
-    tables: Iterator[tuple[str, pd.DataFrame]],
-    build: Callable[[], Page],
+    tables: Iterator[NamedTable],
+    review: Reviewed,
     folder: Folder,
     console: Console,
-) -> Page:
+) -> None:
     """The saved result goes first, so that whatever fails later costs no draws."""
     result.save(folder.file(FIT), overwrite=folder.overwrite)
     folder.clear_earlier_run()
@@ -127,12 +108,10 @@ def _write(
         with _keeping(folder, "The tables and the report"), console.busy("Writing the tables"):
             for name, table in tables:
                 write_csv(table, folder.file(f"{name}.csv"))
-        with _keeping(folder, "The report"), console.busy("Checking the fit"), house_style():
-            page = build()
-            write_page(page, folder.file(REPORT), console.reword)
+        with _keeping(folder, "The report"), console.busy("Checking the fit"):
+            write_report(review, folder.file(REPORT), folder.overwrite, console.reword)
     finally:
         folder.record()
-    return page
 
 
 @contextmanager
@@ -149,15 +128,11 @@ def _keeping(folder: Folder, what: str) -> Iterator[None]:
 
 def _tell(verdict: Verdict, console: Console) -> None:
     console.say(f"\n{verdict.headline}")
-    grave = [
-        f for f in verdict.findings if f.level in (PROBLEM, CAUTION) or f.topic == "Convergence"
-    ]
+    checks = verdict.checks
+    shown = [f for f in checks if f.level in (PROBLEM, CAUTION) or f.kind.topic == "Convergence"]
     lines = [
-        (
-            finding.topic,
-            "See the warning above." if finding.text in console.warned else finding.text,
-        )
-        for finding in grave or verdict.findings[:1]
+        (f.kind.topic, "See the warning above." if f.text in console.warned else f.text)
+        for f in shown or checks[:1]
     ]
     items = [f"'{item}' {text}" for item, text in verdict.items.items()]
     if len(items) > 4:

@@ -69,7 +69,7 @@ def read_model(reader: Callable[..., pd.DataFrame], path: str, args: Namespace) 
     except NoHeaderError as error:
         if args.header is False:
             return reader(path, encoding=args.encoding, header=False)
-        raise InputError(str(error).replace(" header=", " model_header=")) from error
+        raise InputError(str(error).replace("`header=", "`model_header=")) from error
 
 
 def read_new(args: Namespace, coding: Coding) -> Responses:

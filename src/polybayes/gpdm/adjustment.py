@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,13 @@ from polybayes.arrays import Seed
 from polybayes.display import Described
 from polybayes.errors import require_count
 from polybayes.gpdm.correlations import Observed, observed_correlations
+from polybayes.gpdm.design import Design
 from polybayes.gpdm.nesting import carry_over
-from polybayes.gpdm.residuals import Residuals, residuals_of
+from polybayes.gpdm.residuals import Residuals, residuals, residuals_of
 from polybayes.inference.ascent import Solution
 from polybayes.inputs.names import Names, find
 from polybayes.parallel import replicate
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.model import GPDM
-    from polybayes.gpdm.results import GPDMEstimate
+from polybayes.results.point import PointFit
 
 type Change = tuple[str, frozenset[str]]  # an item, and the attributes that it would need
 
@@ -66,14 +64,14 @@ class QMatrixAdjustment(Described):
 
 
 class _Trial(NamedTuple):
-    model: "GPDM"
+    model: Design
     solution: Solution
     residuals: Residuals
     bic: float
 
 
 def adjust_q_matrix(
-    estimate: "GPDMEstimate",
+    fit: PointFit[Design],
     items: Names | None,
     suspects: int,
     max_changes: int,
@@ -83,17 +81,17 @@ def adjust_q_matrix(
 ) -> QMatrixAdjustment:
     """See `GPDMEstimate.adjust_q_matrix`."""
     require_count(suspects=suspects, max_changes=max_changes)
-    model, rng = estimate.model, np.random.default_rng(estimate.seed if seed is None else seed)
+    model, rng = fit.model, np.random.default_rng(fit.seed if seed is None else seed)
     allowed = model.items if items is None else find(items, model.items, "`items`")
-    observed = observed_correlations(estimate.responses.patterns)
-    start = Solution(estimate.loglik, estimate.class_probs, estimate.item_probs, True, 0)
-    now = _Trial(model, start, estimate.residuals(), estimate.bic)
+    observed = observed_correlations(fit.responses.patterns)
+    bic = fit.bic(fit.best.loglik, fit.spec.n_parameters)
+    now = _Trial(model, fit.best, residuals(fit, 0.05), bic)
     suggestions, candidates = [], []
     for step in range(1, max_changes + 1):
         worst = now.residuals.items.loc[allowed, "sr"].dropna().nlargest(suspects).index
         changes = [(item, new) for item in worst for new in _q_vectors(now.model.q_matrix, item)]
         runs = replicate(
-            partial(_try, estimate, observed, now),
+            partial(_try, fit, observed, now),
             changes,
             seed=rng,
             n_jobs=n_jobs,
@@ -129,7 +127,7 @@ def _q_vectors(q_matrix: pd.DataFrame, item: str) -> list[frozenset[str]]:
 
 
 def _try(
-    estimate: "GPDMEstimate",
+    fit: PointFit[Design],
     observed: Observed,
     now: _Trial,
     change: Change,
@@ -140,9 +138,9 @@ def _try(
     # EM uses no prior, and an item's own prior would not fit its new table.
     model = now.model.replace(q_matrix=q_matrix, prior=None)
     warm = carry_over(now.model, now.solution.class_probs, now.solution.item_probs, model)
-    end = estimate.estimator.run(model.spec, estimate.responses.patterns, rng, warm=warm)[0]
+    end = fit.estimator.run(model.spec, fit.responses.patterns, rng, warm=warm)[0]
     draws = end.class_probs[None], end.item_probs[None]
-    bic = -2 * end.loglik + np.log(estimate.n_answering) * model.spec.n_parameters
+    bic = fit.bic(end.loglik, model.spec.n_parameters)
     return _Trial(model, end, residuals_of(model.spec, observed, *draws, now.residuals.alpha), bic)
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 from polybayes.arrays import Ints
 from polybayes.display import Described
 from polybayes.errors import InputError
+from polybayes.gpdm.design import Design
 from polybayes.gpdm.results import GPDMResult
 from polybayes.inputs.names import tidy
 from polybayes.inputs.responses import Responses
+from polybayes.results.fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +56,7 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
     if set(names) != set(other.model.attributes):
         raise InputError("The two fits have different attributes, so they cannot agree or differ.")
     rows = _same_people(one.responses, other.responses)
-    first, second = likeliest_profiles(one, names), likeliest_profiles(other, names)[rows]
+    first, second = likeliest_profiles(one._fit, names), likeliest_profiles(other._fit, names)[rows]
     seen = [(fit.responses.ranks >= 0).any(axis=1) for fit in (one, other)]
     counts = one.responses.counts * (seen[0] & seen[1][rows])
     if not counts.any():
@@ -68,11 +70,11 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
     return Agreement(table, identical, int(counts.sum()))
 
 
-def likeliest_profiles(result: GPDMResult, attributes: list[str]) -> Ints:
+def likeliest_profiles(fit: Fit[Design], attributes: list[str]) -> Ints:
     """Fitted row x attribute, 1 for mastery."""
-    responses = result.responses
-    best = [posteriors.argmax(axis=1) for _, posteriors in result.pattern_posteriors(responses)]
-    by_pattern = result.model.profiles[attributes].to_numpy()[np.concatenate(best)]
+    responses = fit.responses
+    best = [posteriors.argmax(axis=1) for _, posteriors in fit.pattern_posteriors(responses)]
+    by_pattern = fit.model.profiles[attributes].to_numpy()[np.concatenate(best)]
     return by_pattern[responses.patterns.inverse]
 
 

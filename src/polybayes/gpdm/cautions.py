@@ -1,72 +1,82 @@
 """What a reader should know before trusting a fitted GPDM. Nothing here needs the responses."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-import numpy as np
-
-from polybayes.errors import listing
-from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.results import GPDMResult
+from polybayes.findings import CAUTION, NOTE, Finding, Kind
+from polybayes.gpdm.accuracy import LEAST_SEPARATION, mastery_in_sets, measurement
+from polybayes.gpdm.design import Design
+from polybayes.results.fit import Fit
 
 # Rules of thumb. Counting answers too spares long tests, whose items each have every respondent.
 RESPONDENTS_PER_PARAMETER, ANSWERS_PER_PARAMETER = 5, 30
 
+TOO_MANY_PARAMETERS = Kind(
+    "too many parameters",
+    "Design",
+    "model",
+    "The model has far more parameters than the data support, {parameters:,} for {n:,} "
+    "respondents, so its estimates are unstable and its accuracy is overstated; it needs {remedy}.",
+    "Fit a simpler model, or collect more respondents.",
+)
+TOO_MANY_PROFILES = Kind(
+    "too many profiles",
+    "Design",
+    "model",
+    "There are {sets:,} profiles to tell apart among {n:,} respondents, so the share of any one "
+    "profile is poorly known; rely on the attributes' prevalence.",
+)
+NOT_TOLD_APART = Kind(
+    "profiles not told apart",
+    "Design",
+    "model",
+    "The items tell apart only {sets:,} sets of the {profiles:,} profiles, so for some "
+    "respondents no answers can show whether they master {subject}.",
+)
+BARELY_MEASURED = Kind(
+    "barely measured",
+    "Design",
+    "certainty",
+    "The test barely measures {subject}: too few items separate masters from non-masters to judge "
+    "a respondent.",
+)
+OFTEN_UNMEASURED = Kind(
+    "often unmeasured",
+    "Design",
+    "certainty",
+    "For many respondents the test does not measure {subject}: up to {share:.0%} of them answered "
+    "none of such an attribute's items.",
+)
 
-def too_many_parameters(result: "GPDMResult") -> str | None:
-    """Say so if there are too few respondents, and too few answers, for each parameter."""
-    spec, n = result.spec, result.n_respondents
-    needed = min(RESPONDENTS_PER_PARAMETER, ANSWERS_PER_PARAMETER / len(spec.items))
-    if n >= needed * spec.n_parameters:
-        return None
+
+def cautions(fit: Fit[Design], grave: bool = False) -> Iterator[Finding]:
+    """The findings about the test and the sample; with ``grave``, only those that are no note."""
+    spec, n = fit.spec, fit.n_respondents
+    support = max(n / RESPONDENTS_PER_PARAMETER, float(fit.n_answers.sum()) / ANSWERS_PER_PARAMETER)
+    if spec.n_parameters > support:
+        figures = {"parameters": spec.n_parameters, "n": n, "remedy": _remedy(fit.model)}
+        yield TOO_MANY_PARAMETERS.found(CAUTION, **figures)
+    if grave:
+        return
+    n_sets = len(spec.equivalent[0])
+    if n < RESPONDENTS_PER_PARAMETER * n_sets:
+        yield TOO_MANY_PROFILES.found(NOTE, sets=n_sets, n=n)
+    if n_sets < len(spec.classes):
+        every, some = mastery_in_sets(fit.model)
+        names = fit.model.profiles.columns[(some & ~every).any(axis=0)]
+        yield NOT_TOLD_APART.found(NOTE, names, sets=n_sets, profiles=len(spec.classes))
+    table = measurement(fit)
+    blurred = table["separation"] < LEAST_SEPARATION
+    if blurred.any():
+        yield BARELY_MEASURED.found(NOTE, table.index[blurred], least=table["separation"].min())
+    if len(unasked := table["unanswered"][table["barely_measured"] & ~blurred]):
+        yield OFTEN_UNMEASURED.found(NOTE, unasked.index, share=unasked.max())
+
+
+def _remedy(model: Design) -> str:
     remedies = {
-        "a reduced form such as 'dina'": any(len(item.labels) > 2 for item in spec.items),
-        "merged categories": spec.n_categories.max() > 2,
-        "fewer attributes": len(result.model.attributes) > 1,
+        "a reduced form such as 'dina'": any(len(item.labels) > 2 for item in model.spec.items),
+        "merged categories": model.spec.n_categories.max() > 2,
+        "fewer attributes": len(model.attributes) > 1,
     }
-    advice = ", ".join(remedy for remedy, helps in remedies.items() if helps)
-    return (
-        f"The model has far more parameters than the data support, {spec.n_parameters:,} for "
-        f"{n:,} respondents, so its estimates are unstable and its accuracy is overstated; it "
-        f"needs {advice}{' or ' * bool(advice)}more respondents."
-    )
-
-
-def too_many_profiles(result: "GPDMResult") -> str | None:
-    """Say so if the profiles have too few respondents each."""
-    n_sets, n = len(result.spec.equivalent[0]), result.n_respondents
-    if n >= RESPONDENTS_PER_PARAMETER * n_sets:
-        return None
-    return (
-        f"There are {n_sets:,} profiles to tell apart among {n:,} respondents, so the share of any "
-        "one profile is poorly known; rely on the attributes' prevalence."
-    )
-
-
-def profiles_not_told_apart(result: "GPDMResult") -> str | None:
-    """Say so if some profiles answer every item alike."""
-    n_sets, n_profiles = len(result.spec.equivalent[0]), len(result.spec.classes)
-    if n_sets == n_profiles:
-        return None
-    every, some = mastery_in_sets(result.model)
-    names = result.model.profiles.columns[(some & ~every).any(axis=0)]
-    return (
-        f"The items tell apart only {n_sets:,} sets of the {n_profiles:,} profiles, so for some "
-        f"respondents no answers can show whether they master {listing(names, 16)}."
-    )
-
-
-def attributes_barely_measured(result: "GPDMResult") -> str | None:
-    """Say so if the items say little about some attribute."""
-    names = np.array(result.model.attributes, object)[barely_measured(result)]
-    if not len(names):
-        return None
-    return (
-        f"The test barely measures {listing(names, 16)}: too few items separate masters from "
-        "non-masters to judge a respondent."
-    )
-
-
-GRAVE = (too_many_parameters,)
-ALL = (*GRAVE, too_many_profiles, profiles_not_told_apart, attributes_barely_measured)
+    simpler = ", ".join(remedy for remedy, helps in remedies.items() if helps)
+    return f"{simpler} or more respondents" if simpler else "more respondents"

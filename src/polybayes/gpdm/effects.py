@@ -1,18 +1,15 @@
 """Item parameters as functions of the response probabilities (Eq. 2 and 5 to 13)."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Floats
+from polybayes.arrays import Floats, Ints
 from polybayes.errors import require_choice
-from polybayes.gpdm.groups import Groups, at_least, item_groups
-from polybayes.results.result import Quantity
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.model import GPDM
+from polybayes.gpdm.design import Design
+from polybayes.gpdm.groups import Groups, item_groups
+from polybayes.results.fit import Fit, Quantity, at_least
 
 LINKS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda p: p,
@@ -24,17 +21,24 @@ OWN_LINKS = {"acdm": "identity", "llm": "logit", "rrum": "log"}
 _INSIDE = 1e-100, 1 - 1e-16
 
 
-def item_effects(model: "GPDM", link: str | None) -> tuple[Quantity, pd.MultiIndex]:
-    """The effects of Eq. 2, and their labels."""
+def item_effects(fit: Fit[Design], link: str | None, prob: float) -> pd.DataFrame:
+    """See `GPDMResult.item_effects`."""
+    quantity, index, limits = effects_of(fit.model, link)
+    return _within(fit.summarize(quantity, index, prob), limits)
+
+
+def effects_of(model: Design, link: str | None) -> tuple[Quantity, pd.MultiIndex, Floats]:
+    """The effects of Eq. 2, their labels, and the least and the most that each can be."""
     if link is not None:
         require_choice("link", link, LINKS)
-    items, labels = [], []
+    items, labels, limits = [], [], []
     for groups in item_groups(model):
         own = OWN_LINKS.get(model.forms[groups.item.name])
         used = link or own or "identity"
         effects = _main_effects(groups) if used == own else _all_effects(groups)
         items.append((groups, used, groups.steps(), list(effects)))
         labels.append(list(effects.values()))
+        limits.append(_limits(groups, used, groups.mastery[list(effects)].sum(axis=1)))
 
     def quantity(_: Floats, cells: Floats) -> Floats:
         pieces = []
@@ -48,7 +52,20 @@ def item_effects(model: "GPDM", link: str | None) -> tuple[Quantity, pd.MultiInd
             pieces.append(effects[:, kept])
         return _by_category(pieces)
 
-    return quantity, _index(model, labels, "effect")
+    return quantity, _index(model, labels, "effect"), _by_category(limits)
+
+
+def _limits(groups: Groups, link: str, orders: Ints) -> Floats:
+    """(least or most, effect, category). An effect of order k adds up 2 ** k signed terms."""
+    least, most = {"identity": (0, 1), "log": (-np.inf, 0), "logit": (-np.inf, np.inf)}[link]
+    reach = (most - least) * 2.0 ** (orders - 1)
+    limits = np.where(orders == 0, [[least], [most]], [-reach, reach])
+    return np.repeat(limits[..., None], len(groups.item.categories) - 1, axis=2)
+
+
+def _within(table: pd.DataFrame, limits: Floats) -> pd.DataFrame:
+    """A Wald interval knows no limits."""
+    return table.assign(**{end: table[end].clip(*limits) for end in ("lower", "upper")})
 
 
 def _all_effects(groups: Groups) -> dict[int, str]:
@@ -64,9 +81,9 @@ def _main_effects(groups: Groups) -> dict[int, str]:
     return {0: "baseline"} | dict(zip(first, groups.names, strict=True))
 
 
-def guessing_and_slip(model: "GPDM", cumulative: bool) -> tuple[Quantity, pd.MultiIndex]:
-    """P_c in the lowest group and 1 - P_c in the highest, and their labels."""
-    items = item_groups(model)
+def guessing_and_slip(fit: Fit[Design], prob: float, cumulative: bool) -> pd.DataFrame:
+    """P_c in the lowest group and 1 - P_c in the highest."""
+    items = item_groups(fit.model)
 
     def quantity(_: Floats, cells: Floats) -> Floats:
         pieces = []
@@ -77,15 +94,16 @@ def guessing_and_slip(model: "GPDM", cumulative: bool) -> tuple[Quantity, pd.Mul
             pieces.append(ends)
         return _by_category(pieces)
 
-    return quantity, _index(model, [["guessing", "slip"]] * len(items), "parameter")
+    index = _index(fit.model, [["guessing", "slip"]] * len(items), "parameter")
+    return fit.summarize(quantity, index, prob, True)
 
 
-def reduced_effects(model: "GPDM", form: str) -> tuple[Quantity, pd.MultiIndex]:
-    """Eq. 13, and its labels. With two columns, weighted least squares gives weighted means."""
+def reduced_effects(fit: Fit[Design], form: str, prob: float) -> pd.DataFrame:
+    """Eq. 13. With two columns, weighted least squares gives weighted means."""
     from scipy.sparse import csr_array
 
     require_choice("form", form, ("dina", "dino"))
-    items, labels = [], []
+    model, items, labels = fit.model, [], []
     for groups, q_vector in zip(item_groups(model), model.q_matrix.to_numpy(), strict=True):
         needed = model.profiles.loc[:, q_vector == 1]
         side = (np.all if form == "dina" else np.any)(needed.to_numpy(), axis=1)
@@ -103,7 +121,8 @@ def reduced_effects(model: "GPDM", form: str) -> tuple[Quantity, pd.MultiIndex]:
             pieces.append(means)
         return _by_category(pieces)
 
-    return quantity, _index(model, labels, "effect")
+    limits = _by_category([_limits(groups, "identity", np.arange(2)) for groups, _ in items])
+    return _within(fit.summarize(quantity, _index(model, labels, "effect"), prob), limits)
 
 
 def _by_category(pieces: list[Floats]) -> Floats:
@@ -111,7 +130,7 @@ def _by_category(pieces: list[Floats]) -> Floats:
     return np.hstack([piece.swapaxes(1, 2).reshape(len(piece), -1) for piece in pieces])
 
 
-def _index(model: "GPDM", labels: list[list[str]], name: str) -> pd.MultiIndex:
+def _index(model: Design, labels: list[list[str]], name: str) -> pd.MultiIndex:
     entries = [
         (item.name, category, label)
         for item, own in zip(model.spec.items, labels, strict=True)

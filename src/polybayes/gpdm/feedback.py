@@ -1,8 +1,8 @@
-"""Mastered, not mastered or undecided: what a teacher is told about each pupil and class."""
+"""Mastered, not mastered or undecided: what a teacher is told about each pupil and cohort."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,19 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import InputError, listing
 from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
+from polybayes.gpdm.design import Design
 from polybayes.inputs.layout import as_ids
 from polybayes.inputs.names import find, tidy
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.scoring import table_like
 from polybayes.inputs.tables import Convertible
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.results import GPDMResult
+from polybayes.results.fit import Fit
 
 STATUSES = ("mastered", "undecided", "not mastered")
 MASTERED, UNDECIDED, NOT_MASTERED = range(3)
 # Why a status is undecided whatever the probability says.
 REASONS = ("", "barely measured", "no answers", "not told apart")
-EVERYONE, NO_GROUP = "all respondents", "no group"
+EVERYONE, NO_COHORT = "all respondents", "no group"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,31 +58,31 @@ class Feedback:
         kinds = np.unique(reasons[reasons > 0])
         return "; ".join(f"{REASONS[kind]}: {', '.join(names[reasons == kind])}" for kind in kinds)
 
-    def by_group(self, groups: pd.Categorical) -> pd.DataFrame:
-        """The number of respondents with each status, by group and attribute."""
-        shape = len(groups.categories), len(self.attributes), len(STATUSES)
+    def by_cohort(self, cohorts: pd.Categorical) -> pd.DataFrame:
+        """The number of respondents with each status, by cohort and attribute."""
+        shape = len(cohorts.categories), len(self.attributes), len(STATUSES)
         counts = np.zeros(shape, np.int64)
-        where = groups.codes[:, None], np.arange(shape[1]), self.status
+        where = cohorts.codes[:, None], np.arange(shape[1]), self.status
         np.add.at(counts, where, self.responses.counts[:, None])
-        levels = [groups.categories, self.attributes]
+        levels = [cohorts.categories, self.attributes]
         index = pd.MultiIndex.from_product(levels, names=["group", "attribute"])
         table = pd.DataFrame(counts.reshape(-1, len(STATUSES)), index, STATUSES)
         return table.assign(barely_measured=np.tile(self.barely_measured, shape[0]))
 
 
-def judge(result: "GPDMResult", responses: Any, certainty: float) -> Feedback:
+def judge(fit: Fit[Design], responses: Any, certainty: float) -> Feedback:
     """See `GPDMResult.feedback`."""
     if not 0.5 <= certainty < 1:
         raise InputError(f"certainty must be at least 0.5 and below 1, not {certainty!r}.")
-    model, coded = result.model, result.coded(responses)
-    member_of, (every, some) = result.spec.equivalent[1], mastery_in_sets(model)
+    model, coded = fit.model, fit.coded(responses)
+    member_of, (every, some) = fit.spec.equivalent[1], mastery_in_sets(model)
     # However the share of a set of equivalent profiles is split, mastery lies within these bounds.
     indicators = np.hstack([model.profiles.to_numpy(float), every[member_of], some[member_of]])
-    pieces = [posteriors @ indicators for _, posteriors in result.pattern_posteriors(coded)]
+    pieces = [posteriors @ indicators for _, posteriors in fit.pattern_posteriors(coded)]
     chances = np.minimum(np.concatenate(pieces), 1.0)[coded.patterns.inverse]
     probability, least, most = np.split(chances, 3, axis=1)
     answered = ((coded.ranks >= 0) @ model.q_matrix.to_numpy(np.float32)).astype(int)
-    weak = barely_measured(result)
+    weak = barely_measured(fit)
     status = np.select(
         [least >= certainty, most <= 1 - certainty], [MASTERED, NOT_MASTERED], UNDECIDED
     )
@@ -95,8 +94,8 @@ def judge(result: "GPDMResult", responses: Any, certainty: float) -> Feedback:
     return Feedback(coded, model.attributes, certainty, probability, status, reason, answered, weak)
 
 
-def read_groups(groups: Any, raw: Any, coded: Responses) -> pd.Categorical:
-    """Each row's group, in order of appearance, from a column's name, ids or one label a row."""
+def read_cohorts(groups: Any, raw: Any, coded: Responses) -> pd.Categorical:
+    """Each row's cohort, in order of appearance, from a column's name, ids or one label a row."""
     if groups is None:
         return pd.Categorical.from_codes(np.zeros(len(coded.index), int), [EVERYONE])
     if isinstance(groups, str):
@@ -117,7 +116,7 @@ def read_groups(groups: Any, raw: Any, coded: Responses) -> pd.Categorical:
 
 
 def _name(label: Any) -> str:
-    return NO_GROUP if pd.isna(label) else tidy(label) or NO_GROUP
+    return NO_COHORT if pd.isna(label) else tidy(label) or NO_COHORT
 
 
 def _column(name: str, raw: Any, coded: Responses) -> pd.Series:
@@ -136,17 +135,17 @@ def _column(name: str, raw: Any, coded: Responses) -> pd.Series:
     return columns[found].set_axis(as_ids(columns[id_column], id_column))
 
 
-def _by_id(groups: pd.Series, index: pd.Index) -> list[str]:
-    if groups.index.equals(index):
-        return [_name(label) for label in groups]
+def _by_id(labels: pd.Series, index: pd.Index) -> list[str]:
+    if labels.index.equals(index):
+        return [_name(label) for label in labels]
     names: dict[str, str] = {}
-    for key, label in groups.dropna().items():
+    for key, label in labels.dropna().items():
         if names.setdefault(tidy(key), _name(label)) != _name(label) and not pd.isna(key):
             raise InputError(f"`groups` puts respondent {listing([key])} in two groups.")
-    known = set(map(tidy, groups.index))
+    known = set(map(tidy, labels.index))
     if absent := [key for key in index if tidy(key) not in known]:
         raise InputError(
             f"`groups` has no entry for respondent {listing(absent)}; index it by the "
             "respondents' ids, or pass a list in row order."
         )
-    return [names.get(tidy(key), NO_GROUP) for key in index]
+    return [names.get(tidy(key), NO_COHORT) for key in index]

@@ -1,16 +1,14 @@
 """How the groups of one item relate to each other and to the attributes."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
+from polybayes.gpdm.design import Design
 from polybayes.gpdm.profiles import learning_order
 from polybayes.latent.neighbours import neighbours
 from polybayes.latent.specification import Item
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.model import GPDM
 
 
 class Groups(NamedTuple):
@@ -30,7 +28,7 @@ class Groups(NamedTuple):
         return neighbours(self.mastery)
 
 
-def item_groups(model: "GPDM") -> list[Groups]:
+def item_groups(model: Design) -> list[Groups]:
     """The groups of every item."""
     order = learning_order(model.attributes, model.hierarchy)
     profiles, found = model.profiles.to_numpy(), []
@@ -46,8 +44,3 @@ def item_groups(model: "GPDM") -> list[Groups]:
             mastery = profiles[np.unique(item.group, return_index=True)[1]][:, needed]
         found.append(Groups(item, model.spec.item_cells(j), names, mastery))
     return found
-
-
-def at_least(table: Floats) -> Floats:
-    """From P(X = c) to P(X >= c) along the last axis (Eq. 1)."""
-    return table[..., ::-1].cumsum(axis=-1)[..., ::-1]

@@ -151,12 +151,12 @@ def _replicate(
     ranks = np.where(answered, draw_answers(reduced.spec, classes, reduced.item_probs, rng), -1)
     patterns = Responses.from_ranks(ranks, real.categories).patterns
     warm = reduced.class_probs, reduced.item_probs
-    null = reduced.estimator.run(reduced.spec, patterns, rng, warm=warm)[0]
+    null = reduced._fit.estimator.run(reduced.spec, patterns, rng, warm=warm)[0]
 
     order = item_positions(reduced.model, general.model)
     patterns = Patterns(patterns.ranks[:, order], *patterns[1:])
-    best = general.estimator.run(general.spec, patterns, rng, n_jobs=1)[0].loglik
+    best = general._fit.estimator.run(general.spec, patterns, rng, n_jobs=1)[0].loglik
     if best < null.loglik:
         warm = carry_over(reduced.model, null.class_probs, null.item_probs, general.model)
-        best = general.estimator.run(general.spec, patterns, rng, warm=warm)[0].loglik
+        best = general._fit.estimator.run(general.spec, patterns, rng, warm=warm)[0].loglik
     return max(2 * (best - null.loglik), 0.0)

@@ -1,19 +1,15 @@
 """How two GPDMs of the same items and attributes relate to each other."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import listing
+from polybayes.gpdm.design import Design
 from polybayes.inputs.names import key
 from polybayes.latent.specification import Item
 
-if TYPE_CHECKING:
-    from polybayes.gpdm.model import GPDM
 
-
-def profile_positions(source: "GPDM", target: "GPDM") -> Ints:
+def profile_positions(source: Design, target: Design) -> Ints:
     """Where each profile of ``source`` is among those of ``target``, or -1."""
     bits = 1 << np.arange(len(target.attributes))
     position = np.full(2 ** len(bits), -1)
@@ -21,13 +17,13 @@ def profile_positions(source: "GPDM", target: "GPDM") -> Ints:
     return position[source.profiles[target.attributes].to_numpy() @ bits]
 
 
-def item_positions(source: "GPDM", target: "GPDM") -> list[int]:
+def item_positions(source: Design, target: Design) -> list[int]:
     """For each item of ``target``, its position in ``source``."""
     position = {key(name): j for j, name in enumerate(source.items)}
     return [position[key(name)] for name in target.items]
 
 
-def why_not_nested(reduced: "GPDM", general: "GPDM") -> str | None:
+def why_not_nested(reduced: Design, general: Design) -> str | None:
     """The reason why ``reduced`` is no special case of ``general``, if there is one."""
     if set(reduced.attributes) != set(general.attributes):
         return "they have different attributes"
@@ -59,7 +55,7 @@ def _is_special_case(reduced: Item, general: Item, profiles: Ints) -> bool:
 
 
 def carry_over(
-    source: "GPDM", class_probs: Floats, item_probs: Floats, target: "GPDM"
+    source: Design, class_probs: Floats, item_probs: Floats, target: Design
 ) -> tuple[Floats, Floats]:
     """A start for ``target``, in which each group answers as its profiles do in ``source``."""
     profiles, spec = profile_positions(source, target), target.spec

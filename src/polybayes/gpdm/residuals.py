@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from polybayes.errors import require_probability
 from polybayes.gpdm.correlations import Observed, expected_correlations, observed_correlations
 from polybayes.latent.specification import Specification
 from polybayes.limits import require_within
-from polybayes.results.result import Result
+from polybayes.results.fit import Fit
 
 MOST_COLUMNS = 6000  # items times categories: the side of the table of all pairs
 
@@ -102,14 +103,14 @@ class Residuals(Described):
         return lines
 
 
-def residuals(result: Result, alpha: float) -> Residuals:
+def residuals(fit: Fit[Any], alpha: float) -> Residuals:
     """See `GPDMResult.residuals`."""
     require_probability(alpha=alpha)
-    spec = result.spec
+    spec = fit.spec
     size = len(spec.items) * spec.is_cell.shape[1]
     require_within(size, MOST_COLUMNS, "items times categories", "The residual test")
-    observed = observed_correlations(result.responses.patterns)
-    return residuals_of(spec, observed, *result.parameter_draws(200), alpha)
+    observed = observed_correlations(fit.responses.patterns)
+    return residuals_of(spec, observed, *fit.draws(200), alpha)
 
 
 def residuals_of(

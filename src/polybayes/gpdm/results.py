@@ -1,15 +1,18 @@
 """What a fitted GPDM adds to every result."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Seed
 from polybayes.files import require_writable
-from polybayes.gpdm import accuracy, cautions, effects, feedback, residuals, violations
+from polybayes.findings import Finding
+from polybayes.gpdm import accuracy, cautions, effects, feedback, population, residuals, violations
 from polybayes.gpdm.adjustment import QMatrixAdjustment, adjust_q_matrix
+from polybayes.gpdm.design import Design
 from polybayes.gpdm.residuals import Residuals
 from polybayes.inputs.names import Names
 from polybayes.results.estimate import Estimate
@@ -17,34 +20,24 @@ from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
 
 if TYPE_CHECKING:
-    from polybayes.gpdm.model import GPDM
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from polybayes.gpdm.review import GPDMReview
 
 
 class GPDMResult(Result):
-    """The methods that a GPDM's estimate and posterior share.
+    """The methods that a GPDM's estimate and posterior have in common.
 
     Equations are those of Chen and de la Torre (2018), and ``prob`` is the intervals' mass.
     """
 
-    model: "GPDM"
-
-    def cautions(self, *, grave: bool = False) -> list[str]:
-        """What to know before trusting this fit, in sentences. Printing the result shows them.
-
-        With ``grave``, only those for which fitting gives a `FitWarning`.
-        """
-        checks = cautions.GRAVE if grave else cautions.ALL
-        return [sentence for check in checks if (sentence := check(self))]
-
-    def _caution_lines(self) -> dict[str, str]:
-        found = self.cautions()
-        return {f"Caution {i}" if len(found) > 1 else "Caution": s for i, s in enumerate(found, 1)}
+    model: Design
+    _model_name = "GPDM"
 
     def prevalence(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population that masters each attribute."""
-        profiles = self.model.profiles
-        mastery = profiles.to_numpy(float)
-        return self.summarize(lambda classes, _: classes @ mastery, profiles.columns, prob, True)
+        return population.prevalence(self._fit, prob)
 
     def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population with each profile.
@@ -52,11 +45,7 @@ class GPDMResult(Result):
         If some profiles are not told apart, the column ``same_as`` names the first profile of
         their set. The data give only a set's total: see `indistinguishable_profiles`.
         """
-        table, (first, member_of) = super().class_probabilities(prob), self.spec.equivalent
-        if len(first) < len(table):
-            shared = np.bincount(member_of)[member_of] > 1
-            table["same_as"] = np.where(shared, table.index[first[member_of]], "")
-        return table
+        return population.profile_probabilities(self._fit, prob)
 
     def indistinguishable_profiles(self, prob: float = 0.95) -> pd.DataFrame:
         """The sets of profiles that answer every item alike; empty if there are none.
@@ -64,7 +53,7 @@ class GPDMResult(Result):
         A row is named after its first profile. It has ``n_profiles``, the attributes that they
         ``differ_in``, the ``profiles``, and the share of the population in the whole set.
         """
-        return accuracy.indistinguishable_profiles(self, prob)
+        return population.indistinguishable_profiles(self._fit, prob)
 
     def item_effects(self, link: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         r"""The baseline, main effects and interactions, by item, category and effect (Eq. 2, 6).
@@ -81,7 +70,7 @@ class GPDMResult(Result):
             An additive item has interactions under any other link.
         prob : float, default 0.95
         """
-        return self.summarize(*effects.item_effects(self.model, link), prob)
+        return effects.item_effects(self._fit, link, prob)
 
     def guessing_and_slip(self, prob: float = 0.95, *, cumulative: bool = False) -> pd.DataFrame:
         """Guessing and slip, by item, category and parameter (Eq. 8, 9).
@@ -89,14 +78,14 @@ class GPDMResult(Result):
         Guessing is P(X = c) with none of the item's attributes, and slip is 1 - P(X = c) with all.
         With ``cumulative`` they are of P(X >= c), so that a higher answer is no slip.
         """
-        return self.summarize(*effects.guessing_and_slip(self.model, cumulative), prob, True)
+        return effects.guessing_and_slip(self._fit, prob, cumulative)
 
     def reduced_effects(self, form: str = "dina", prob: float = 0.95) -> pd.DataFrame:
         """The "dina" or "dino" effects that this fit implies, weighted by group size (Eq. 13).
 
         They only approximate a direct fit of that form, so compare models on direct fits.
         """
-        return self.summarize(*effects.reduced_effects(self.model, form), prob)
+        return effects.reduced_effects(self._fit, form, prob)
 
     def monotonicity_violations(self, prob: float = 0.95) -> pd.DataFrame:
         """Where P(X >= category) falls with one more attribute, best supported first.
@@ -105,22 +94,23 @@ class GPDMResult(Result):
         with its ``sd``, ``lower`` and ``upper``. A posterior lists the drops whose mean is
         positive, with the ``probability`` that each is real.
         """
-        return violations.monotonicity_violations(self, prob)
+        return violations.monotonicity_violations(self._fit, prob)
 
     def residuals(self, alpha: float = 0.05) -> Residuals:
         """Test the fit on the correlations of all item pairs, at level ``alpha`` (Eq. 15 to 18)."""
-        return residuals.residuals(self, alpha)
+        return residuals.residuals(self._fit, alpha)
 
     def accuracy(self) -> pd.DataFrame:
         """The expected share of right classifications, by attribute and for the whole profile.
 
         ``accuracy`` is that of the likeliest profile, ``marginal`` that of cutting each mastery
         probability at one half, and ``without_test`` that of giving everyone the commonest answer.
-        ``separation`` is about how often an attribute's ``n_items``, less the best one, tell apart
-        two profiles that differ in it alone; below 0.6 it is ``barely_measured``. A fit that was
-        saved without data classifies simulated respondents.
+        ``separation`` is about how often those of an attribute's ``n_items`` that a respondent
+        answered, less the best one, tell apart two profiles that differ in it alone. ``unanswered``
+        is the share who answered none of them. An attribute is ``barely_measured`` if the first is
+        below 0.6 or the second above 0.2.
         """
-        return accuracy.accuracy(self)
+        return accuracy.accuracy(self._fit)
 
     def feedback(self, responses: Any = None, *, certainty: float = 0.8) -> pd.DataFrame:
         """For each respondent and attribute: "mastered", "not mastered" or "undecided".
@@ -136,7 +126,7 @@ class GPDMResult(Result):
         certainty : float, default 0.8
             The probability that a decision needs.
         """
-        return feedback.judge(self, responses, certainty).table()
+        return feedback.judge(self._fit, responses, certainty).table()
 
     def group_feedback(
         self, responses: Any = None, *, groups: Any = None, certainty: float = 0.8
@@ -146,8 +136,8 @@ class GPDMResult(Result):
         ``groups`` is the name of a column of ``responses``, a Series or dict by id, or a list in
         row order. By default everyone is in one group.
         """
-        judged = feedback.judge(self, responses, certainty)
-        return judged.by_group(feedback.read_groups(groups, responses, judged.responses))
+        judged = feedback.judge(self._fit, responses, certainty)
+        return judged.by_cohort(feedback.read_cohorts(groups, responses, judged.responses))
 
     def feedback_pages(
         self,
@@ -163,13 +153,30 @@ class GPDMResult(Result):
 
         The other arguments are those of `group_feedback`. The file holds the respondents' ids.
         """
-        from polybayes.reports.feedback import write_pages
+        from polybayes.gpdm.feedback_pages import write_pages
 
         path = require_writable(path, overwrite)
-        judged = feedback.judge(self, responses, certainty)
-        members = feedback.read_groups(groups, responses, judged.responses)
+        judged = feedback.judge(self._fit, responses, certainty)
+        members = feedback.read_cohorts(groups, responses, judged.responses)
         unfinished = [] if self.converged else ["The fit of the model has not converged."]
         return write_pages(path, judged, members, title, self.cautions(grave=True) + unfinished)
+
+    def plot_prevalence(self, *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
+        """Plot the share who master each attribute, with its interval."""
+        from polybayes.reports.parameter_plots import plot_prevalence
+
+        return plot_prevalence(self.prevalence(prob), ax)
+
+    def _cautions(self, grave: bool) -> list[Finding]:
+        return list(cautions.cautions(self._fit, grave))
+
+    def _instead_of_data(self) -> dict[str, Any]:
+        return super()._instead_of_data() | {"accuracy": self.accuracy()}
+
+    def _review(self) -> GPDMReview:
+        from polybayes.gpdm.review import GPDMReview
+
+        return GPDMReview(self._fit, self._facts(), self._run())
 
 
 class GPDMEstimate(GPDMResult, Estimate):
@@ -201,16 +208,8 @@ class GPDMEstimate(GPDMResult, Estimate):
         seed, n_jobs, progress
             As in `GPDM.fit`. By default the seed is the fit's own.
         """
-        return adjust_q_matrix(self, items, suspects, max_changes, seed, n_jobs, progress)
-
-    def description(self) -> dict[str, str]:
-        """The model, the fit and any cautions, line by line."""
-        return super().description() | self._caution_lines()
+        return adjust_q_matrix(self._fit, items, suspects, max_changes, seed, n_jobs, progress)
 
 
 class GPDMPosterior(GPDMResult, Posterior):
     """The posterior of a GPDM."""
-
-    def description(self) -> dict[str, str]:
-        """The model, the run and any cautions, line by line."""
-        return super().description() | self._caution_lines()

@@ -9,13 +9,13 @@ import pandas as pd
 from polybayes.arrays import Seed
 from polybayes.errors import require_count
 from polybayes.gpdm.agreement import likeliest_profiles
+from polybayes.gpdm.design import Design
 from polybayes.gpdm.groups import item_groups
 from polybayes.gpdm.model import GPDM
-from polybayes.gpdm.results import GPDMEstimate
 from polybayes.gpdm.simulation import check_design, simulate_gpdm
 from polybayes.inputs.responses import Responses
 from polybayes.parallel import replicate
-from polybayes.results.estimate import Estimator
+from polybayes.results.point import Estimator, PointFit
 from polybayes.seeds import fixed_seed
 from polybayes.study import Study, crossed
 
@@ -95,7 +95,7 @@ def _replication(
         right = likeliest_profiles(fit, fit.model.attributes) == profiles
         row = dict(zip(_KEYS, [*condition, name], strict=True))
         row |= {"attribute": right.mean(), "profile": right.all(axis=1).mean()}
-        misses = (fit.item_probs - truth.ravel())[None]
+        misses = (fit.best.item_probs - truth.ravel())[None]
         ends = np.hstack([item.table(misses)[0, [0, -1], 1:] for item in item_groups(fit.model)])
         for end, errors in zip(["none", "all"], ends, strict=True):
             row |= {f"error_{end}": errors.mean(), f"square_{end}": (errors**2).mean()}
@@ -103,9 +103,11 @@ def _replication(
     return rows
 
 
-def _fit(q_matrix: pd.DataFrame, responses: Responses, rng: np.random.Generator) -> GPDMEstimate:
+def _fit(
+    q_matrix: pd.DataFrame, responses: Responses, rng: np.random.Generator
+) -> PointFit[Design]:
     """`GPDM.fit` without its warnings, which would repeat for every data set."""
     model = GPDM(q_matrix, categories=responses.categories)
     estimator = Estimator("em", "manhattan", None, 1e-5, 10_000)
     best = estimator.run(model.spec, responses.patterns, rng, n_jobs=1)[0]
-    return GPDMEstimate(model, responses, None, estimator, best, np.array([best.loglik]))
+    return PointFit(model, responses, None, estimator, best, np.array([best.loglik]))

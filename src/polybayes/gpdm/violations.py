@@ -1,26 +1,22 @@
 """Where one more attribute makes a high answer less likely."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
-from polybayes.gpdm.groups import at_least, item_groups
-from polybayes.results.posterior import Posterior
-
-if TYPE_CHECKING:
-    from polybayes.gpdm.results import GPDMResult
+from polybayes.gpdm.design import Design
+from polybayes.gpdm.groups import item_groups
+from polybayes.results.fit import Fit, at_least
 
 _TIE = 1e-6  # a smaller drop is rounding
 
 
-def monotonicity_violations(result: "GPDMResult", prob: float) -> pd.DataFrame:
+def monotonicity_violations(fit: Fit[Design], prob: float) -> pd.DataFrame:
     """See `GPDMResult.monotonicity_violations`."""
-    draws = result.parameter_draws()
+    draws = fit.draws()
     mean = draws[1].mean(axis=0, keepdims=True)
     found, labels = [], []
-    for groups in item_groups(result.model):
+    for groups in item_groups(fit.model):
         item, tails = groups.item, at_least(groups.table(mean))[0]
         lower, higher = (np.concatenate(ends) for ends in zip(*groups.steps(), strict=True))
         step, rank = np.nonzero(tails[lower] - tails[higher] > _TIE)
@@ -38,8 +34,9 @@ def monotonicity_violations(result: "GPDMResult", prob: float) -> pd.DataFrame:
             pieces.append(tails[:, lower, rank] - tails[:, higher, rank])
         return np.hstack(pieces)
 
-    table = table.join(result.summarize(drops, table.index, prob))
-    if isinstance(result, Posterior):
+    table = table.join(fit.summarize(drops, table.index, prob))
+    table[["lower", "upper"]] = table[["lower", "upper"]].clip(-1, 1)
+    if fit.sampled:
         table["probability"] = evidence = (drops(*draws) > 0).mean(axis=0)
     else:
         evidence = (table["estimate"] / table["sd"]).to_numpy()

@@ -114,6 +114,6 @@ class Convergence:
         if r_hat > 1.1 and self.draws >= 1000:
             return (
                 "the chains sit in different modes, so check how these are measured, and try "
-                "monotone=True, a simpler model or a larger effort"
+                "`monotone=True`, a simpler model or a larger `effort`"
             )
-        return "run longer, by leaving draws at its default or raising effort, as in effort=4"
+        return "run longer, by leaving `draws` at its default or raising `effort`, as in `effort=4`"

@@ -128,7 +128,7 @@ def _require_pairs(responses: Responses, n_items: int, what: str) -> None:
         raise InputError(
             f"The {what} has {n_items} items without names, but the responses have "
             f"{len(responses.items)}; name its items, or read a file without a header with "
-            "header=False."
+            "`header=False`."
         )
 
 

@@ -85,7 +85,7 @@ def find_items(columns: Mapping[str, Column], stated: Collection[str]) -> list[s
         reasons = "; ".join(f"'{name}' {reason}" for name, reason in list(doubts.items())[:4])
         raise InputError(
             f"Not every column looks like an item ({reasons}); read the responses with "
-            f"ignore={list(doubts)[:20]}, or say what to analyse with `id`, `ignore` and `items`."
+            f"`ignore={list(doubts)[:20]}`, or say what to analyse with `id`, `ignore` and `items`."
         )
     if not items:
         raise InputError(

@@ -109,8 +109,8 @@ def _require_known_order(columns: Mapping[str, Column]) -> None:
         codes = numbers({code for column in columns.values() for code in column.tally})
         raise InputError(
             f"Item {listing(columns, 2)} had ordered categories when saved, but Parquet keeps no "
-            f"order of numbers; read the responses with categories={codes} or "
-            f"categories={codes[::-1]}, whichever runs from lowest to highest."
+            f"order of numbers; read the responses with `categories={codes}` or "
+            f"`categories={codes[::-1]}`, whichever runs from lowest to highest."
         )
 
 
@@ -147,7 +147,7 @@ def _require_no_counts(sheet: Sheet, unused: Iterable[str], ranks: Ints) -> None
             if whole and (key(name) != "n" or not pd.DataFrame(ranks).duplicated().any()):
                 raise InputError(
                     f"Column '{name}' seems to count the respondents with each pattern; read the "
-                    f"responses with count='{name}' if it does, or with ignore='{name}' if not."
+                    f"responses with `count='{name}'` if it does, or with `ignore='{name}'` if not."
                 )
 
 

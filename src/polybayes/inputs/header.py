@@ -60,7 +60,7 @@ def require_header(names: Sequence[str], body: pd.DataFrame, name: str) -> None:
     if is_data:
         raise NoHeaderError(
             f"{name} seems to have no header, as its first row is like the others; read it with "
-            "header=False, or with header=True if that row does name the columns."
+            "`header=False`, or with `header=True` if that row does name the columns."
         )
 
 

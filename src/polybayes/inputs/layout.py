@@ -159,7 +159,7 @@ def arrange(
         if filled := (np.flatnonzero(blank & ~_is_empty(frame, blank)) + 1).tolist():
             raise InputError(
                 f"Row {filled[0]} of the responses has no id in column '{layout.id}'; give it "
-                f"one, or read the responses with skip_rows={filled[:8]} if it is no respondent."
+                f"one, or read the responses with `skip_rows={filled[:8]}` if it is no respondent."
             )
         keep &= ~blank
     if not (layout.long or may_repeat) and ids[keep].has_duplicates:
@@ -167,7 +167,7 @@ def arrange(
         if layout.repeats is None:
             raise InputError(
                 f"Duplicate id {listing(ids[keep][ids[keep].duplicated()].unique().tolist(), 3)} "
-                f"in {where}: say which row counts with repeats='first' or repeats='last', "
+                f"in {where}: say which row counts with `repeats='first'` or `repeats='last'`, "
                 "`ignore` the column if it holds no ids, or name the item and answer columns as "
                 "`long`."
             )
@@ -337,7 +337,7 @@ def _widen(
             raise InputError(
                 f"Respondent {listing(ids[[row]].tolist())} has a duplicate row for item "
                 f"'{items[columns[row]]}' (row {row_numbers[row]}); say which attempt counts, in "
-                "the order of the rows, with repeats='first' or repeats='last'."
+                "the order of the rows, with `repeats='first'` or `repeats='last'`."
             )
         table = table.noting("Repeats", f"the {layout.repeats} counts; {again.sum():,} left out")
     answers = pd.Categorical(cells[answer_column])

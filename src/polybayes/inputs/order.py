@@ -38,7 +38,7 @@ def require_labels_in_order(columns: Mapping[str, Column], labels: ValueLabels) 
             item = next(item for item in items if set(end) & set(columns[item].tally))
             raise InputError(
                 f"Item '{item}' has the code {listing(end)} ({listing(words[c] for c in end)}), "
-                f"which does not continue its scale; read the responses with missing={end} if it "
+                f"which does not continue its scale; read the responses with `missing={end}` if it "
                 "means no answer, or with `categories` if it is a real score."
             )
 

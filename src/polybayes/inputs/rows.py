@@ -36,9 +36,9 @@ def require_respondents(
     if by_codes:
         fault, otherwise = "codes unlike all other rows, as means and totals do", "`categories`"
     else:
-        fault, otherwise = "a word for an id, as an answer key or a summary does", "skip_rows=[]"
+        fault, otherwise = "a word for an id, as an answer key or a summary does", "`skip_rows=[]`"
     raise InputError(
-        f"{subject} {fault}; read the responses with skip_rows={found}, or with {otherwise} if "
+        f"{subject} {fault}; read the responses with `skip_rows={found}`, or with {otherwise} if "
         "these are real answers."
     )
 

@@ -28,7 +28,7 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
             raise InputError(
                 f"Item '{item}' has {fault} in place of an answer (first in row "
                 f"{column.first_row(errors[0])}); correct and save the workbook, or read the "
-                f"responses with missing={errors} if it means no answer."
+                f"responses with `missing={errors}` if it means no answer."
             )
         if text and len(text) < len(column.tally):
             raise InputError(
@@ -64,7 +64,7 @@ def require_numeric_scales(columns: Mapping[str, Column]) -> None:
             raise InputError(
                 f"Item '{item}' has the code {listing(codes)} (first in row "
                 f"{column.first_row(codes[0])}) apart from its scale "
-                f"({span(own if len(own) > 1 else rest)}); give missing={codes} if it means no "
+                f"({span(own if len(own) > 1 else rest)}); give `missing={codes}` if it means no "
                 "answer, or `categories` if it is a real score."
             )
 
@@ -86,7 +86,7 @@ def _require_no_labels(columns: Mapping[str, Column], strays: set[Code]) -> None
         raise InputError(
             f"Item '{items[0]}' has two-digit codes in clusters ({span(codes)}), which need not "
             "rise with the score; read the responses with `categories` from lowest to highest, "
-            "as in categories=[[70, 79], [10, 11], [20]], and `missing` for the others."
+            "as in `categories=[[70, 79], [10, 11], [20]]`, and `missing` for the others."
         )
 
 

@@ -18,6 +18,7 @@ from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.prior import Prior
 from polybayes.limits import MAX_CLASSES, require_within
 from polybayes.parallel import replicate
+from polybayes.polim.design import mark_extracted
 from polybayes.polim.kmedian import discrepancies, k_median
 from polybayes.polim.model import PoLIM
 from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
@@ -40,7 +41,8 @@ class Extraction(Described):
     Attributes
     ----------
     states : DataFrame
-        States by items, in the responses' codes after reversal.
+        States by items, in the responses' codes after reversal. Many are one respondent's answers.
+        Their names, such as "extracted 1", mark them, so that no report shows their levels.
     holdout : Responses
         The respondents who took no part in the extraction.
     responses : Responses
@@ -86,12 +88,12 @@ class Extraction(Described):
     def _fitted(self, on: str) -> Responses:
         require_choice("on", on, ("holdout", "all"))
         if on == "holdout" and self.holdout.n_respondents == 0:
-            raise InputError("Nobody was held out; extract with a holdout, or pass on='all'.")
+            raise InputError("Nobody was held out; extract with a holdout, or pass `on='all'`.")
         return self.holdout if on == "holdout" else self.responses
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
         """Both discrepancies against the number of states, with the selected structure marked."""
-        from polybayes.reports.structure_plots import plot_extraction
+        from polybayes.polim.plots import plot_extraction
 
         return plot_extraction(self.record, ax)
 
@@ -185,7 +187,7 @@ def extract_structure(
     record["criterion"] = record[["data_to_structure", "structure_to_data"]].max(axis=1)
     best = record.sort_values(["criterion", "n_states"]).index[0]
     record["selected"] = record.index == best
-    states = labelled(runs[record.at[best, "split"] - 1][1], coded.categories)
+    states = mark_extracted(labelled(runs[record.at[best, "split"] - 1][1], coded.categories))
     return Extraction(states, _subset(coded, coded.counts - searched), coded, record, seed)
 
 

@@ -17,7 +17,8 @@ from polybayes.latent.prior import Prior
 from polybayes.latent.specification import Item, Restriction, Specification
 from polybayes.model import Model
 from polybayes.polim.order import StructureProperties
-from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior, level_label
+from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
+from polybayes.polim.tables import level_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,7 +107,7 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
 
     def plot_structure(self, *, ax: "Axes | None" = None) -> "Figure":
         """The Hasse diagram of up to 64 states."""
-        from polybayes.reports.structure_plots import plot_structure
+        from polybayes.polim.plots import plot_structure
 
         return plot_structure(self, None, ax)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,15 @@ import pandas as pd
 from polybayes.arrays import Ints
 from polybayes.display import Described
 from polybayes.errors import listing
+from polybayes.polim.design import Design
 from polybayes.polim.structures import row_keys
-
-if TYPE_CHECKING:
-    from polybayes.polim.model import PoLIM
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StructureProperties(Described):
     """The order properties of a structure (section 2.1), each computed when first asked for."""
 
-    model: "PoLIM"
+    model: Design
 
     @cached_property
     def closed_under_union(self) -> bool:

@@ -15,7 +15,7 @@ from polybayes.parallel import replicate
 from polybayes.polim.model import PoLIM
 from polybayes.polim.simulation import equal_shares, true_errors
 from polybayes.polim.structures import random_structure
-from polybayes.results.estimate import Estimator
+from polybayes.results.point import Estimator
 from polybayes.results.simulation import simulate
 from polybayes.seeds import fixed_seed
 from polybayes.study import Study, crossed
@@ -53,7 +53,7 @@ class PoLIMStudy(Study):
 
     def plot(self, **condition: float) -> "Figure":
         """Recovery in the first condition that matches, as ``plot(monotone=True)`` (Figs. 1, 2)."""
-        from polybayes.reports.structure_plots import plot_recovery
+        from polybayes.polim.plots import plot_recovery
 
         for values, rows in self.parameters.groupby(FACTORS, sort=False):
             if condition.items() <= dict(zip(FACTORS, values, strict=True)).items():

@@ -1,1 +1,1 @@
-"""Plots and HTML reports."""
+"""Pages, figures and spreadsheets, made from plain data."""

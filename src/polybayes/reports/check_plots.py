@@ -1,5 +1,7 @@
 """Figures that check a fit. The methods of `Result` say how to read them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,25 +23,21 @@ from polybayes.reports.figures import (
     tidy_axes,
     write,
 )
-from polybayes.results.estimate import Estimate
-from polybayes.results.posterior import Posterior
-from polybayes.results.sensitivity import THRESHOLD
 
 _CHAINS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED)
 _MANY = 2000  # marks beyond which a vector picture grows large
 
 
-def plot_traces(posterior: Posterior, worst: int) -> Figure:
-    """A trace, and a histogram of each chain, for the quantities that converged worst."""
-    rows = posterior.diagnostics.head(worst)
+def plot_traces(posterior: Any, rows: pd.DataFrame) -> Figure:
+    """A trace, and a histogram of each chain, for these rows of the diagnostics."""
     height = 1.25 * len(rows) + 0.25
     figure = NotebookFigure(figsize=(WIDTH, height))
     for place, row in enumerate(rows.itertuples(), 1):
-        variable = posterior.idata["posterior"][row.variable]
+        variable = posterior[row.variable]
         chains = variable.values[..., list(variable[variable.dims[2]].values).index(row.label)]
         bottom, size = 1 - (1.25 * place - 0.2) / height, 0.75 / height
         trace = tidy_axes(
-            figure.add_axes((0.12, bottom, 0.71, size)), "Draw" * (place == len(rows))
+            figure.add_axes((0.12, bottom, 0.71, size)), "Draw" if place == len(rows) else ""
         )
         side = figure.add_axes((0.845, bottom, 0.13, size), sharey=trace)
         side.set_axis_off()
@@ -61,16 +59,15 @@ def plot_traces(posterior: Posterior, worst: int) -> Figure:
     return figure
 
 
-def plot_starts(estimate: Estimate, ax: Axes | None = None) -> Figure:
-    """How far below the best each start of EM ended."""
+def plot_starts(gaps: Floats, best: int, ax: Axes | None = None) -> Figure:
+    """How far below the best each start of EM ended. The first ``best`` reached it."""
     figure, ax = panel(
         ax, 2.6, left=0.8, xlabel="Start, best first", ylabel="Log-likelihood below best"
     )
-    gaps, best = estimate.loglik - estimate.start_logliks, estimate.starts_at_best
     starts = np.arange(1, len(gaps) + 1)
     ax.plot(starts[:best], gaps[:best], "o", color=BLUE, ms=5)
     ax.plot(starts[best:], gaps[best:], "o", color=GREY, markerfacecolor="white", ms=5)
-    depth = gaps.max(initial=1)
+    depth = float(gaps.max(initial=1))
     ax.set_ylim(1.1 * depth, -0.1 * depth)
     ax.locator_params(axis="x", integer=True)
     return figure
@@ -109,11 +106,11 @@ def plot_pairs(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def plot_loo(pareto_k: Floats, good_k: float, ax: Axes | None = None) -> Figure:
+def plot_loo(pareto_k: Floats, people: Floats, good_k: float, ax: Axes | None = None) -> Figure:
     """A histogram, since a mark for each respondent would say who is unusual."""
     figure, ax = panel(ax, 2.6, xlabel="Pareto k", ylabel="Respondents")
     k = np.clip(np.nan_to_num(pareto_k, nan=1.5), -0.5, 1.5)
-    counts, edges = np.histogram(k, good_k + 0.05 * np.arange(-26, 30))
+    counts, edges = np.histogram(k, good_k + 0.05 * np.arange(-26, 30), weights=people)
     for kept, colour in ((edges[:-1] < good_k, BLUE), (edges[:-1] >= good_k, RED)):
         kept &= counts > 0
         ax.bar(edges[:-1][kept], counts[kept], 0.046, align="edge", color=colour)
@@ -123,12 +120,12 @@ def plot_loo(pareto_k: Floats, good_k: float, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def plot_sensitivity(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
+def plot_sensitivity(table: pd.DataFrame, threshold: float, ax: Axes | None = None) -> Figure:
     """Each quantity's sensitivity to the prior against that to the likelihood."""
     figure, ax = panel(ax, xlabel="Sensitivity to the data", ylabel="Sensitivity to the prior")
-    ax.axhspan(0, THRESHOLD, color=BAND, linewidth=0)
+    ax.axhspan(0, threshold, color=BAND, linewidth=0)
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
-    led = table["prior"] > np.maximum(table["likelihood"], THRESHOLD)
+    led = table["prior"] > np.maximum(table["likelihood"], threshold)
     _mark(ax, table["likelihood"], table["prior"], led, BLUE)
     ax.set(xlim=(0, None), ylim=(0, None))
     return figure

@@ -1,4 +1,4 @@
-"""What all figures share: colours, axes, users' names as labels, and display in a notebook."""
+"""Common to all figures: colours, axes, users' names as labels, and display in a notebook."""
 
 import io
 import re

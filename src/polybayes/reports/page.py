@@ -4,12 +4,14 @@ import base64
 import io
 import platform
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,37 +19,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from polybayes import __version__
+from polybayes.files import atomic, require_writable
+from polybayes.findings import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-GOOD, CAUTION, PROBLEM, NOTE = "good", "caution", "problem", "note"
-_WORDS = {GOOD: "Fine", CAUTION: "Caution", PROBLEM: "Problem", NOTE: "Note"}
 _FONT = "text{font-family:'Helvetica Neue',Arial,'Liberation Sans',sans-serif!important}"
 _SMALLEST_SCALE = 62  # CSS pixels per inch of figure, below which its labels cannot be read
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The outcome of one check, and the section that holds the evidence."""
-
-    level: str
-    topic: str
-    text: str
-    section: str
-    advice: str = ""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What a report opens with: whether to trust it, which items need attention, what to do."""
-
-    level: str
-    headline: str
-    findings: list[Finding]
-    items: dict[str, str]
-    about_items: str
-    steps: list[str]
 
 
 @dataclass(frozen=True)
@@ -119,8 +98,7 @@ class Facts:
 type Block = str | Picture | Table | Facts
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """A heading with its blocks. A string is a paragraph."""
 
     key: str
@@ -143,7 +121,9 @@ class Page:
 
         def prose(text: str) -> Markup:
             # Names in quotes are the user's own, so their backticks are no markup.
-            parts = re.split(r"((?<!\w)'.*?'(?!\w))|`(\w+)`|(?<!\S)(--[a-z-]+)", reword(text))
+            parts = re.split(
+                r"((?<!\w)'.*?'(?!\w))|`(\w+(?:=[^`]*)?)`|(?<!\S)(--[a-z-]+)", reword(text)
+            )
             code = Markup("<code>{}</code>").format
             return Markup().join(
                 code(p) if k % 4 > 1 else escape(p) for k, p in enumerate(parts) if p
@@ -151,7 +131,30 @@ class Page:
 
         environment = templates()
         environment.filters |= {"prose": prose, "kind": lambda block: type(block).__name__}
-        return environment.get_template("report.html").render(page=self, words=_WORDS)
+        return environment.get_template("report.html").render(page=self)
+
+
+class Reviewed(Protocol):
+    """Whatever has a report: the review of a fit or of a test."""
+
+    def page(self) -> Page: ...
+
+
+def write_report(
+    review: Reviewed, path: str | Path, overwrite: bool, reword: Callable[[str], str] = str
+) -> Path:
+    """Run the checks and write the page, whole or not at all. ``reword`` takes its sentences."""
+    import matplotlib.style
+
+    path = require_writable(path, overwrite)
+    # Draw the same whatever the user's settings, and leave the letters to the browser's fonts.
+    style = {"svg.fonttype": "none", "svg.hashsalt": "report"}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        text = review.page().render(reword)
+    with atomic(require_writable(path, overwrite)) as file:
+        file.write(text.encode())
+    return path
 
 
 def templates() -> Environment:
@@ -163,22 +166,6 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-
-
-def worst(levels: Iterable[str]) -> str:
-    """The gravest of some levels. A note counts for nothing."""
-    found = set(levels)
-    return next((level for level in (PROBLEM, CAUTION) if level in found), GOOD)
-
-
-def number(n: float, noun: str) -> str:
-    """``1 item``, ``1,000 states``"""
-    return f"{n:,.0f} {noun}{'s' * (n != 1)}"
-
-
-def percent(share: float) -> str:
-    """A share that is never rounded up to certainty."""
-    return "over 99%" if share > 0.995 else f"{share:.0%}"
 
 
 def provenance(lines: Mapping[str, str], packages: Iterable[str]) -> Section:

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from polybayes.arrays import Floats, Ints
-from polybayes.latent.specification import Item
+from polybayes.latent.specification import Item, Specification
 from polybayes.reports.figures import (
     BAND,
     BLUE,
@@ -24,34 +24,22 @@ from polybayes.reports.figures import (
     shorten_sum,
     write,
 )
-from polybayes.results.result import Result
 
 _ROW = 0.21  # inches
 _HEADING = 1.5  # rows
 _MOST_SQUARES = 16
 
 
-def tail_probabilities(result: Result, prob: float) -> pd.DataFrame:
-    """P(this category or a higher one), by cell."""
-    spec = result.spec
-
-    def tails(_: Floats, cells: Floats) -> Floats:
-        return spec.to_table(cells)[..., ::-1].cumsum(axis=-1)[..., ::-1][..., spec.is_cell]
-
-    return result.summarize(tails, spec.cells, prob, True)
-
-
 def plot_items(
-    result: Result,
-    positions: Sequence[int],
+    spec: Specification,
+    people: Floats,
     tails: pd.DataFrame,
+    positions: Sequence[int],
     most_groups: int,
     ax: Axes | None = None,
     width: int = 0,
 ) -> Figure:
     """A stacked bar for each group of each item, with room for labels of ``width`` letters."""
-    spec = result.spec
-    people = result.n_respondents * spec.group_sizes(result.parameter_draws(200)[0].mean(axis=0))
     values = tails[["estimate", "lower", "upper"]].to_numpy()
     boxes, colours, whiskers, rows, names, headings, empty = [], [], [], [], [], [], []
     y = 0.0
@@ -126,7 +114,7 @@ def _head_items(ax: Axes, headings: Sequence[tuple[float, Item, int]], left: flo
             ink = "white" if colour[:3].mean() < 0.55 else INK
             write(ax, x - size / 2, y + 0.02, code, size=7, ha="center", color=ink)
             x -= size
-        part = f" ({shown} of {len(item.labels)} groups)" * (shown < len(item.labels))
+        part = f" ({shown} of {len(item.labels)} groups)" if shown < len(item.labels) else ""
         room = int((x * inches + left - 0.2) / 0.08) - len(part)
         name = shorten(item.name, max(room, 12)) + part
         write(ax, (0.08 - left) / inches, y, name, size=9, weight="bold", color=INK)
@@ -141,22 +129,24 @@ def plot_prevalence(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def plot_classes(result: Result, table: pd.DataFrame, ax: Axes | None = None) -> Figure:
+def plot_classes(
+    spec: Specification, table: pd.DataFrame, ax: Axes | None = None, *, squares: bool = True
+) -> Figure:
     """Some classes' shares. Squares spell out each class, since a profile's name is long."""
-    spec, xlabel = result.spec, "Share of the population"
+    xlabel = "Share of the population"
     chosen, names = spec.classes.get_indexer(table.index), [shorten(n, 14) for n in table.index]
     if spec.attributes.shape[1]:
         columns, heights, names = list(spec.attributes), spec.attributes.to_numpy()[chosen], []
     else:
         columns, heights = spec.names, spec.heights[spec.rows[:, chosen].T]
-    if len(columns) > _MOST_SQUARES or ax is not None:
+    if len(columns) > _MOST_SQUARES or ax is not None or not squares:
         names = [shorten_sum(name, 32) for name in table.index]
         return _intervals(table, names, margin_for(names), 0, xlabel, ax)[0]
     columns, side = [shorten(name, 18) for name in columns], min(0.24, 2 / len(columns))
-    top, squares = margin_for(columns) - 0.15, side * len(columns) + 0.12
-    figure, ax = _intervals(table, [], margin_for(names) + squares, top, xlabel, None)
+    top, room = margin_for(columns) - 0.15, side * len(columns) + 0.12
+    figure, ax = _intervals(table, [], margin_for(names) + room, top, xlabel, None)
     inches, across = ax.bbox.width / figure.dpi, ax.get_yaxis_transform()
-    edges = (side * np.arange(len(columns)) - squares) / inches
+    edges = (side * np.arange(len(columns)) - room) / inches
     boxes = [
         _box(x, x + 0.86 * side / inches, row - 0.4, row + 0.4)
         for row in range(len(table))

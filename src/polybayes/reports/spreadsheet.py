@@ -14,11 +14,9 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     columns = [*(level.to_series() for level in levels), *(cells for _, cells in table.items())]
     header = [guard(str(cells.name)) for cells in columns]
     flat = pd.DataFrame({k: _guarded(cells).array for k, cells in enumerate(columns)})
-    with atomic(path) as temporary:
+    with atomic(path) as file:
         # Excel needs the byte order mark to read UTF-8. With this line end, any break is quoted.
-        flat.to_csv(
-            temporary, header=header, index=False, encoding="utf-8-sig", lineterminator="\r\n"
-        )
+        flat.to_csv(file, header=header, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
 def _guarded(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """Adaptive assessment: ask the most informative item, update, stop when one class stands out."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ from polybayes.errors import InputError, require_count
 from polybayes.inputs.names import find, mark_of
 from polybayes.inputs.responses import Coding
 from polybayes.kernels.restrictions import FLOOR
-
-if TYPE_CHECKING:
-    from polybayes.results.result import Result
+from polybayes.results.fit import Fit
 
 _CHUNK = 2_000_000  # entries in the largest table of respondents by classes or cells
 _NOTHING = 1e-9  # bits
@@ -22,15 +20,15 @@ _NOTHING = 1e-9  # bits
 class Questioner:
     """The rules of an assessment, applied to many rows of class probabilities at once."""
 
-    def __init__(self, result: "Result", threshold: float, max_items: int | None) -> None:
+    def __init__(self, fit: Fit[Any], threshold: float, max_items: int | None) -> None:
         from scipy.special import entr
 
         if not 0 < threshold <= 1:
             raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}.")
         require_count(max_items=max_items)
-        self.spec, self.threshold = result.spec, threshold
+        self.spec, self.threshold = fit.spec, threshold
         self.max_items = max_items or len(self.spec.items)
-        self.prior, item_probs = (draws.mean(axis=0) for draws in result.parameter_draws())
+        self.prior, item_probs = fit.means
         self.table = self.spec.to_table(np.maximum(item_probs, FLOOR))
         self._noise = entr(self.table).sum(axis=1)
 
@@ -105,20 +103,20 @@ class AdaptiveAssessment(Described):
     >>> assessment.state
     """
 
-    def __init__(self, result: "Result", threshold: float, max_items: int | None) -> None:
-        self._result, self._rules = result, Questioner(result, threshold, max_items)
+    def __init__(self, fit: Fit[Any], threshold: float, max_items: int | None) -> None:
+        self._fit, self._rules = fit, Questioner(fit, threshold, max_items)
         self.reset()
 
     def reset(self) -> None:
         """Start again, for the next respondent."""
         self._posterior, self._answered = self._rules.prior[None], np.zeros(1, int)
-        self._asked = np.zeros((1, len(self._result.spec.items)), bool)
+        self._asked = np.zeros((1, len(self._fit.spec.items)), bool)
         self._steps: list[tuple[Any, ...]] = []
 
     def next_item(self) -> str | None:
         """The most informative item not yet asked, or None once the assessment is over."""
         (position,) = self._rules.choose(self._posterior, self._asked, self._answered)
-        return None if position < 0 else self._result.spec.names[position]
+        return None if position < 0 else self._fit.spec.names[position]
 
     @property
     def done(self) -> bool:
@@ -131,12 +129,12 @@ class AdaptiveAssessment(Described):
         The fit's missing codes, reversal and merges are applied to the answer, unless the item is
         named as `Responses.to_frame` names a recoded one.
         """
-        names = self._result.spec.names
+        names = self._fit.spec.names
         (name,) = find([item], names, "The answer")
         position = names.index(name)
         if self._asked[0, position]:
             raise InputError(f"Item '{name}' has been asked already; reset() starts again.")
-        coding = Coding({name: self._result.coding.scales[name]})
+        coding = Coding({name: self._fit.coding.scales[name]})
         rank = coding.apply(pd.DataFrame({name + mark_of(item): [answer]})).ranks[0]
         self._posterior = self._rules.update(self._posterior, np.array([position]), rank)
         self._asked[0, position] = True
@@ -146,7 +144,7 @@ class AdaptiveAssessment(Described):
     @property
     def probabilities(self) -> pd.Series:
         """The probability of each state or profile, given the answers so far."""
-        return pd.Series(self._posterior[0], self._result.spec.classes, name="probability")
+        return pd.Series(self._posterior[0], self._fit.spec.classes, name="probability")
 
     @property
     def state(self) -> str:
@@ -161,20 +159,18 @@ class AdaptiveAssessment(Described):
     @property
     def classification(self) -> pd.Series:
         """The respondent's row as in `Result.classify`, with levels or mastery probabilities."""
-        return self._result.classification(self._posterior, self._answered).iloc[0].rename(None)
+        return self._fit.classification(self._posterior, self._answered).iloc[0].rename(None)
 
     @property
     def gains(self) -> pd.Series:
         """What each remaining item is expected to tell about the class, in bits, best first."""
-        gains = pd.Series(
-            self._rules.gains(self._posterior)[0], self._result.spec.names, name="bits"
-        )
+        gains = pd.Series(self._rules.gains(self._posterior)[0], self._fit.spec.names, name="bits")
         return gains[~self._asked[0]].sort_values(ascending=False, kind="stable")
 
     @property
     def history(self) -> pd.DataFrame:
         """Each item asked, its answer, and the likeliest class after it."""
-        columns = ["item", "answer", self._result.spec.classes.name, "probability"]
+        columns = ["item", "answer", self._fit.spec.classes.name, "probability"]
         steps = pd.RangeIndex(1, len(self._steps) + 1, name="step")
         return pd.DataFrame(self._steps, steps, columns)
 
@@ -184,12 +180,12 @@ class AdaptiveAssessment(Described):
         The table is that of `Result.classify`, with ``items_answered`` the number that the
         assessment used. A missing answer skips the item. By default the fitted respondents.
         """
-        result, spec = self._result, self._result.spec
-        coded = result.coded(responses)
+        fit, spec = self._fit, self._fit.spec
+        coded = fit.coded(responses)
         ranks, _, inverse = coded.patterns
         n_chunks = len(ranks) * max(len(spec.classes), len(spec.is_cell)) // _CHUNK + 1
         chunks = np.array_split(ranks, n_chunks)
-        pieces = [result.classification(*self._rules.replay(chunk)) for chunk in chunks]
+        pieces = [fit.classification(*self._rules.replay(chunk)) for chunk in chunks]
         return pd.concat(pieces).take(inverse).set_axis(coded.index)
 
     def description(self) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Several fits of the same responses, side by side."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import pandas as pd
 
 from polybayes.errors import InputError
 from polybayes.results.estimate import Estimate
+from polybayes.results.loo import compare_loo
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
 
@@ -14,7 +14,7 @@ from polybayes.results.result import Result
 def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     """Rank fits of the same responses, best first.
 
-    Posteriors are ranked by PSIS-LOO, in ArviZ's table with stacking weights. Estimates are
+    Posteriors are ranked by PSIS-LOO, in ArviZ's columns with stacking weights. Estimates are
     ranked by BIC, beside the log-likelihood and AIC.
 
     Parameters
@@ -32,16 +32,7 @@ def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     for name in others:
         require_same_data(fits[first], fits[name], f"'{first}' and '{name}'")
     if posteriors:
-        from arviz_stats import compare as compare_elpd
-
-        # The rows are the same people in the same order, whatever their ids.
-        loos = {name: fit.loo() for name, fit in posteriors.items()}
-        for name, loo in loos.items():
-            plain = {
-                key: getattr(loo, key).drop_vars("respondent") for key in ("elpd_i", "pareto_k")
-            }
-            loos[name] = replace(loo, **plain)
-        return compare_elpd(loos, round_to="none")
+        return compare_loo({name: fit._loo for name, fit in posteriors.items()})
     columns = ["loglik", "n_parameters", "aic", "bic"]
     rows = [[getattr(fit, column) for column in columns] for fit in estimates.values()]
     table = pd.DataFrame(rows, list(estimates), columns).sort_values("bic", kind="stable")

@@ -1,66 +1,23 @@
 """Point estimates, by maximum likelihood or minimum discrepancy."""
 
+from __future__ import annotations
+
 import copy
-from dataclasses import dataclass
-from functools import cached_property, partial
-from statistics import NormalDist
-from typing import Self
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-import pandas as pd
+from polybayes.arrays import Floats, Seed
+from polybayes.inference.ascent import Solution
+from polybayes.inputs.responses import Responses
+from polybayes.results.fit import FittedModel
+from polybayes.results.point import Estimator, PointFit
+from polybayes.results.result import Result
 
-from polybayes.arrays import Bools, Floats, Seed
-from polybayes.errors import require_count, require_probability
-from polybayes.inference.ascent import SAME_VALUE, Solution, search
-from polybayes.inference.discrepancy import minimum_discrepancy
-from polybayes.inputs.responses import Patterns, Responses
-from polybayes.kernels.likelihood import log_likelihoods
-from polybayes.latent.specification import Specification
-from polybayes.parallel import replicate
-from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
-from polybayes.results.result import FittedModel, Quantity, Result, spread_of, summary_table
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
 
-
-@dataclass(frozen=True)
-class Estimator:
-    """The settings of `Model.fit`."""
-
-    method: str
-    distance: str
-    starts: int | None
-    tolerance: float
-    max_iterations: int
-
-    def run(
-        self,
-        spec: Specification,
-        patterns: Patterns,
-        rng: np.random.Generator,
-        *,
-        warm: tuple[Floats, Floats] | None = None,
-        n_jobs: int = -1,
-        progress: bool | None = False,
-    ) -> list[Solution]:
-        """Where each start ended, best first. A ``warm`` start is the only one."""
-        if self.method == "md":
-            class_probs, item_probs = minimum_discrepancy(spec, patterns, self.distance)
-            model = spec.parameters(class_probs, item_probs)
-            loglik = float(patterns.counts @ log_likelihoods(spec.blocks(patterns.ranks), model))
-            return [Solution(loglik, class_probs, item_probs, True, 0)]
-        return search(
-            *(spec, patterns, rng),
-            starts=self.starts if warm is None else 1,
-            tolerance=self.tolerance,
-            max_iterations=self.max_iterations,
-            warm=warm,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
-
-    def __str__(self) -> str:
-        if self.method == "md":
-            return f"minimum discrepancy, {self.distance.capitalize()} distance"
-        return "maximum likelihood by EM"
+    from polybayes.results.review.parts import Run
 
 
 class Estimate(Result):
@@ -78,9 +35,14 @@ class Estimate(Result):
         Free parameters. Classes that no item tells apart count once.
     start_logliks : ndarray
         Where each start ended or was dropped, best first.
+    starts_at_best : int
+        How many of them came within 0.01 of the best log-likelihood.
     iterations : int
         The E-steps of the best start.
     """
+
+    _fit: PointFit[Any]
+    _kind = "estimate"
 
     def __init__(
         self,
@@ -91,16 +53,10 @@ class Estimate(Result):
         best: Solution,
         start_logliks: Floats,
     ) -> None:
-        super().__init__(model, responses, seed)
-        self.estimator, self.start_logliks = estimator, start_logliks
+        super().__init__(PointFit(model, responses, seed, estimator, best, start_logliks))
         self.loglik, self.class_probs, self.item_probs, self.converged, self.iterations = best
-        self.replicates: Floats | None = None  # replication x (classes, then cells)
-        self.convergence = self._convergence()
-
-    @property
-    def n_parameters(self) -> int:
-        """Free parameters."""
-        return self.spec.n_parameters
+        self.start_logliks, self.starts_at_best = start_logliks, self._fit.starts_at_best
+        self.n_parameters, self.convergence = self.spec.n_parameters, self._fit.convergence
 
     @property
     def aic(self) -> float:
@@ -110,54 +66,7 @@ class Estimate(Result):
     @property
     def bic(self) -> float:
         """-2 ln L + p ln N, where N counts those who gave an answer."""
-        return -2 * self.loglik + float(np.log(self.n_answering)) * self.n_parameters
-
-    @property
-    def starts_at_best(self) -> int:
-        """How many starts came within 0.01 of the best log-likelihood."""
-        return int((self.start_logliks >= self.loglik - SAME_VALUE).sum())
-
-    def _convergence(self) -> str:
-        if self.estimator.method == "md":
-            return "Minimum discrepancy has a closed form, so there is nothing to converge."
-        if not self.converged:
-            return (
-                f"EM had not converged after {self.iterations:,} iterations; raise max_iterations, "
-                "or fit a simpler model."
-            )
-        starts, found = len(self.start_logliks), self.starts_at_best
-        advice = "; more starts may find a better one" if found == 1 < starts else ""
-        return (
-            f"EM converged in {self.iterations:,} iterations, and {found} of {starts} "
-            f"start{'s' * (starts > 1)} found the best value{advice}."
-        )
-
-    def description(self) -> dict[str, str]:
-        """The model and the fit, line by line."""
-        model = {k: v for k, v in self.model.description().items() if not k.startswith("Prior")}
-        return model | {
-            "Estimator": f"{self.estimator}, {self.n_respondents:,} respondents",
-            "Fit": f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters, "
-            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}",
-            "Convergence": self.convergence,
-            "Identifiability": self.identification,
-        }
-
-    def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
-        """The estimate as a single draw."""
-        return self.class_probs[None], self.item_probs[None]
-
-    @cached_property
-    def information(self) -> Information:
-        """The inverted information matrix, and the directions in which it is singular."""
-        posteriors = self.pattern_posteriors(self.responses)
-        estimates = self.class_probs, self.item_probs
-        return information(self.spec, *estimates, self.responses.patterns, posteriors)
-
-    def observed_information(self) -> Information | None:
-        """`information`, if there is any: minimum discrepancy does not rest on the likelihood."""
-        known = self.has_data or "information" in vars(self)
-        return self.information if known and self.estimator.method == "em" else None
+        return self._fit.bic(self.loglik, self.n_parameters)
 
     def bootstrap(
         self,
@@ -171,86 +80,55 @@ class Estimate(Result):
 
         Respondents are resampled, and EM starts from the estimate.
         """
-        require_count(2, replications=replications)
-        warm = self.class_probs, self.item_probs
-        refit = partial(_refit, self.estimator, self.spec, self.responses.patterns, warm)
-        runs = replicate(
-            refit,
-            range(replications),
-            seed=seed,
-            n_jobs=n_jobs,
-            prefer="threads",
-            label="Bootstrap",
-            progress=progress,
-        )
         resampled = copy.copy(self)
-        resampled.replicates = np.array(list(runs.results.values()))
+        resampled._fit = fit = copy.copy(self._fit)
+        fit.replicates = fit.bootstrap(replications, seed, n_jobs=n_jobs, progress=progress)
         return resampled
 
-    def summarize(
-        self, quantity: Quantity, index: pd.Index, prob: float = 0.95, probability: bool = False
-    ) -> pd.DataFrame:
-        """Estimate, standard error and interval of a function; see `Result.summarize`."""
-        require_probability(prob=prob)
-        n_classes, centre = len(self.class_probs), np.r_[self.class_probs, self.item_probs]
+    def plot_convergence(self, *, worst: int = 4) -> Figure:
+        """Plot where the starts of EM ended. Several should reach the best log-likelihood."""
+        from polybayes.reports.check_plots import plot_starts
 
-        def at(points: Floats) -> Floats:
-            with np.errstate(all="ignore"):
-                return quantity(points[:, :n_classes], points[:, n_classes:])
+        return plot_starts(self.loglik - self.start_logliks, self.starts_at_best)
 
-        def change(directions: Floats) -> Floats:
-            """The root of the summed squares of the derivatives in these directions."""
-            squares = np.zeros(len(index))
-            for batch in np.array_split(directions, directions.size // 2_000_000 + 1):
-                if len(batch):
-                    slopes = (at(centre + 1e-6 * batch) - at(centre - 1e-6 * batch)) / 2e-6
-                    squares += (slopes**2).sum(axis=0)
-            return np.sqrt(squares)
+    def _facts(self) -> dict[str, str]:
+        model = {k: v for k, v in self.model.description().items() if not k.startswith("Prior")}
+        return model | {
+            "Estimator": f"{self._fit.estimator}, {self.n_respondents:,} respondents",
+            "Fit": f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters, "
+            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}",
+        }
 
-        def depends_on(parameters: Bools) -> Bools:
-            weights = 1 + np.sin(np.arange(len(centre)) ** 2.0) / 2  # unequal, so nothing cancels
-            return ~(change((parameters * weights * np.maximum(centre, 1e-3))[None]) < 1e-7)
+    def _run(self) -> Run:
+        from polybayes.results.review.search import Search
 
-        estimate, notes = at(centre[None])[0], np.full(len(index), "", object)
-        if self.replicates is None and self.estimator.method == "md":
-            self.replicates = self.bootstrap(seed=self.seed, progress=False).replicates
-        if self.replicates is not None:
-            sd, lower, upper = spread_of(at(self.replicates), prob)
-            empty = self.spec.group_sizes(self.class_probs)[np.nonzero(self.spec.is_cell)[0]] < 1e-9
-            notes[depends_on(np.r_[np.zeros(n_classes, bool), empty])] = EMPTY
-        else:
-            spread, flat, marks = self.information
-            sd = change(spread)
-            notes[~(change(flat) < 1e-4)] = UNIDENTIFIED
-            of_classes = np.arange(len(centre)) < n_classes
-            for mark in np.unique(marks[marks != ""]):
-                # An empty class takes the error from itself alone, not from sums that include it.
-                notes[depends_on((marks == mark) & of_classes) & (sd == 0)] = mark
-                notes[depends_on((marks == mark) & ~of_classes)] = mark
-            lower, upper = _wald(estimate, sd, prob, probability)
-        table = summary_table(index, estimate, sd, lower, upper)
-        table.loc[notes != "", ["sd", "lower", "upper"]] = np.nan
-        return table.assign(note=notes.astype(str))
+        return Search(self._fit)
 
+    def _record(self, with_data: bool) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
+        fit = self._fit
+        record = {
+            "estimator": asdict(fit.estimator),
+            "solution": [self.loglik, self.converged, self.iterations],
+            "class_probs": self.class_probs,
+            "item_probs": self.item_probs,
+            "start_logliks": self.start_logliks,
+        }
+        # Standard errors are computed from the answers, so a file without those must hold them.
+        if not with_data:
+            fit.item_probabilities()
+        if fit.replicates is not None:
+            record["replicates"] = fit.replicates
+        elif not with_data:
+            record |= fit.information._asdict()
+        return record, {}
 
-def _wald(estimate: Floats, sd: Floats, prob: float, probability: bool) -> tuple[Floats, Floats]:
-    reach = NormalDist().inv_cdf((1 + prob) / 2) * sd
-    if not probability:
-        return estimate - reach, estimate + reach
-    with np.errstate(all="ignore"):
-        odds, reach = (1 - estimate) / estimate, reach / (estimate * (1 - estimate))
-        return 1 / (1 + odds * np.exp(reach)), 1 / (1 + odds * np.exp(-reach))
-
-
-def _refit(
-    estimator: Estimator,
-    spec: Specification,
-    patterns: Patterns,
-    warm: tuple[Floats, Floats],
-    _: int,
-    rng: np.random.Generator,
-) -> Floats:
-    counts = rng.multinomial(int(patterns.counts.sum()), patterns.counts / patterns.counts.sum())
-    drawn = Patterns(patterns.ranks[counts > 0], counts[counts > 0].astype(float), counts[:0])
-    best = estimator.run(spec, drawn, rng, warm=warm, n_jobs=1)[0]
-    return np.r_[best.class_probs, best.item_probs]
+    @classmethod
+    def _from_record(
+        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+    ) -> Self:
+        loglik, converged, iterations = record["solution"]
+        best = Solution(loglik, record["class_probs"], record["item_probs"], converged, iterations)
+        estimator = Estimator(**record["estimator"])
+        estimate = cls(model, responses, record["seed"], estimator, best, record["start_logliks"])
+        estimate._fit.replicates = record.get("replicates")
+        return estimate

@@ -7,7 +7,7 @@ what no amount of data could determine. The information at the fit shows what th
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,9 @@ from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
 from polybayes.latent.prior import Prior
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
+from polybayes.results.fit import Fit
 from polybayes.results.information import EMPTY, MOST_PARAMETERS, Information, information
-
-if TYPE_CHECKING:
-    from polybayes.results.result import Result
+from polybayes.results.point import PointFit
 
 PRINTED, ASKED = 600, 2500  # the most parameters checked for printing, and by default on request
 _AGREEMENT = 1e-3  # the paper's limit on the sd between starts
@@ -69,10 +68,17 @@ class Identifiability(Described):
         return lines | ({"Involved": listing(self.involved, 12)} if self.involved else {})
 
 
-def identifiability(result: "Result", most: int) -> Identifiability:
-    """See `Result.identifiability`."""
+def identifiability(fit: Fit[Any], most: int) -> Identifiability:
+    """See `Result.identifiability`. An earlier check stands, unless this one can go further."""
     require_count(max_parameters=most)
-    spec, most = result.spec, min(most, MOST_PARAMETERS)
+    earlier = fit.known.get("identifiability")
+    if earlier is None or (not earlier["complete"] and fit.known.get("limit", PRINTED) < most):
+        fit.known |= {"identifiability": vars(_check(fit, most)), "limit": most}
+    return Identifiability(**fit.known["identifiability"])
+
+
+def _check(fit: Fit[Any], most: int) -> Identifiability:
+    spec, most = fit.spec, min(most, MOST_PARAMETERS)
     distinct, member_of = spec.equivalent
     n = spec.n_parameters + len(spec.classes) - len(distinct)
     involved = np.r_[np.bincount(member_of)[member_of] > 1, np.zeros(len(spec.cells), bool)]
@@ -91,18 +97,18 @@ def identifiability(result: "Result", most: int) -> Identifiability:
         verdict = f"Not checked, for its {n:,} parameters; {_advice(n, most)}"
         return Identifiability(None, verdict, n, complete=False)
 
-    flat = _generic_information(spec, np.random.default_rng(result.seed)).flat
+    flat = _generic_information(spec, np.random.default_rng(fit.seed)).flat
     moving, rank = _moving(flat), spec.n_parameters - len(flat)
     involved |= np.r_[moving[member_of], moving[len(distinct) :]]
     if rank < n:
         return failure(rank, "structure", f"{always}the Jacobian has rank {rank:,} of {n:,}")
 
     full = f"the Jacobian has full rank ({n:,})"
-    if result.has_data and len(result.responses.patterns.counts) * n**2 > 30 * most**3:
+    if fit.has_data and len(fit.responses.patterns.counts) * n**2 > 30 * most**3:
         verdict = f"The model is identified: {full}; these data were too many to check."
         return Identifiability(True, verdict, n, n, complete=False)
-    if (observed := result.observed_information()) is None:
-        unseen = "" if result.has_data else "; the responses were not saved, so not checked"
+    if (observed := _observed_information(fit)) is None:
+        unseen = "" if fit.has_data else "; the responses were not saved, so not checked"
         return Identifiability(True, f"The model is identified: {full}{unseen}.", n, n)
     empty = observed.notes == EMPTY
     involved |= _moving(observed.flat) | empty
@@ -112,6 +118,14 @@ def identifiability(result: "Result", most: int) -> Identifiability:
     rank -= len(observed.flat) + int((spec.n_categories - 1)[spec.row_item[empty_rows]].sum())
     reason = f" by these data, though more could do it: the information has rank {rank:,} of {n:,}"
     return failure(rank, "data", reason)
+
+
+def _observed_information(fit: Fit[Any]) -> Information | None:
+    """The information in the answers, if at hand. Minimum discrepancy does not rest on it."""
+    if isinstance(fit, PointFit):
+        at_hand = fit.has_data or "spread" in fit.known
+        return fit.information if at_hand and fit.estimator.method == "em" else None
+    return information_at(fit.spec, *fit.means, fit.responses.patterns) if fit.has_data else None
 
 
 def _advice(n: int, most: int) -> str:
@@ -127,7 +141,7 @@ def _names(spec: Specification) -> pd.Index:
 def _concerning(spec: Specification, involved: Bools) -> str:
     n_classes = len(spec.classes)
     items = spec.cells[involved[n_classes:]].unique("item")
-    parts = [f"item{'s' * (len(items) > 1)} {listing(items)}"] if len(items) else []
+    parts = [f"{'items' if len(items) > 1 else 'item'} {listing(items)}"] if len(items) else []
     if count := involved[:n_classes].sum():
         parts.append(f"{count:,} of the {n_classes:,} {spec.classes.name} probabilities")
     return f"; this concerns {', and '.join(parts)}" if parts else ""
@@ -223,12 +237,12 @@ class ManyStarts(Described):
         return lines | ({"Involved": listing(self.involved, 12)} if self.involved else {})
 
 
-def many_starts(result: "Result", starts: int, seed: Seed, **options: Any) -> ManyStarts:
+def many_starts(fit: Fit[Any], starts: int, seed: Seed, **options: Any) -> ManyStarts:
     """See `Result.many_starts`."""
     require_count(2, starts=starts)
-    spec, rng = result.spec, np.random.default_rng(result.seed if seed is None else seed)
+    spec, rng = fit.spec, np.random.default_rng(fit.seed if seed is None else seed)
     settings: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 20_000, "drop_poor": False}
-    ends = search(spec, result.responses.patterns, rng, starts=starts, **settings, **options)
+    ends = search(spec, fit.responses.patterns, rng, starts=starts, **settings, **options)
     logliks = np.array([end.loglik for end in ends])
     # A wider margin would take in neighbouring maxima, which differ without being a ridge.
     best = [end for end in ends if logliks[0] - end.loglik < SAME_VALUE / 100]

@@ -1,23 +1,29 @@
 """Posterior draws, and the checks that follow from them."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Floats
-from polybayes.errors import InputError, require_probability
+from polybayes.arrays import Seed
+from polybayes.errors import InputError, require_count
+from polybayes.findings import number
 from polybayes.inference.convergence import Convergence
 from polybayes.inputs.responses import Responses
-from polybayes.kernels.likelihood import log_likelihoods
-from polybayes.limits import MAX_DRAW_BYTES, require_within
-from polybayes.results.loo import pattern_logliks, psis_loo
-from polybayes.results.result import FittedModel, Quantity, Result, spread_of, summary_table
-from polybayes.results.sensitivity import log_prior, sensitivity
+from polybayes.results.fit import Fit, FittedModel
+from polybayes.results.loo import Loo, psis_loo
+from polybayes.results.result import Result
+from polybayes.results.sensitivity import THRESHOLD, log_prior, sensitivity
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from polybayes.results.review.parts import Run
 
 
 class Posterior(Result):
@@ -32,96 +38,75 @@ class Posterior(Result):
         R-hat and bulk ESS of the item probabilities, prevalences and classes above 1%, worst first.
     """
 
+    _kind = "posterior"
+
     def __init__(
         self,
         model: FittedModel,
         responses: Responses,
         seed: int | None,
-        idata: "xr.DataTree",
+        idata: xr.DataTree,
         checked: Convergence | None = None,
     ) -> None:
-        super().__init__(model, responses, seed)
-        self.idata = idata
-        checked = checked or Convergence.of(self.spec, idata)
-        self.diagnostics = checked.table
-        self.converged, self.convergence = checked.converged, str(checked)
+        draws = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
+        super().__init__(Fit(model, responses, seed, *(d.reshape(-1, d.shape[-1]) for d in draws)))
+        self.idata, self._checked = idata, checked or Convergence.of(self.spec, idata)
+        self.diagnostics, self._fit.users_model = self._checked.table, self.sampler == "own"
+        self.converged, self.convergence = self._checked.converged, str(self._checked)
 
     @property
     def sampler(self) -> str:
         """ "gibbs", "nuts", or "own" for draws that came back through ``model.posterior``."""
         return str(self.idata["posterior"].attrs["sampler"])
 
-    def description(self) -> dict[str, str]:
-        """The model and the run, line by line."""
-        lines, attrs = self.model.description(), self.idata["posterior"].attrs
-        how = {"nuts": "NUTS", "own": "your own run of PyMC"}.get(self.sampler)
-        if self.sampler == "own":
-            lines = {k: v for k, v in lines.items() if not k.startswith("Prior")}
-            lines["Priors"] = "those of your PyMC model"
-        how = (
-            how
-            or f"Gibbs sampler, {attrs['sweeps']} sweep{'s' * int(attrs['sweeps'] > 1)} per draw"
-        )
-        run = f"{how}, {self.n_respondents:,} respondents"
-        checks = {"Convergence": self.convergence}
-        if self.sampler != "own":  # the check knows only the package's own parameters
-            checks["Identifiability"] = self.identification
-        return lines | {"Posterior": run} | checks
-
-    def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
-        """Probabilities as (draw, class) and (draw, cell), evenly thinned to ``most`` draws."""
-        classes, cells = (
-            self.idata["posterior"][name].values for name in ("class_probs", "item_probs")
-        )
-        classes, cells = classes.reshape(-1, classes.shape[-1]), cells.reshape(-1, cells.shape[-1])
-        if most is None or most >= len(classes):
-            return classes, cells
-        kept = np.arange(most) * len(classes) // most
-        return classes[kept], cells[kept]
-
-    def summarize(
-        self, quantity: Quantity, index: pd.Index, prob: float = 0.95, probability: bool = False
-    ) -> pd.DataFrame:
-        """Posterior mean, sd and interval of a function; see `Result.summarize`."""
-        require_probability(prob=prob)
-        draws = quantity(*self.parameter_draws())
-        return summary_table(index, draws.mean(axis=0), *spread_of(draws, prob))
-
     def loo(self) -> Any:
         """PSIS-LOO, leaving out one respondent at a time, as ArviZ's `ELPDData`.
 
-        ``elpd_i`` and ``pareto_k`` are by respondent. No table of respondents by draws is kept.
+        ``elpd_i`` and ``pareto_k`` are by respondent. If counts stand for over a million of them,
+        ``pareto_k`` is by row and ``elpd_i`` is left out; `compare` does not need it.
         """
-        return self._loo
+        from polybayes.results.export import elpd_data
+
+        return elpd_data(self._loo, self.responses)
 
     @cached_property
-    def _loo(self) -> Any:
-        draws = self.parameter_draws()
-        if len(draws[0]) < 50:
-            raise InputError("LOO needs at least 50 draws.")
-        r_eff = min(self.diagnostics["ess_bulk"].mean() / len(draws[0]), 1.0)
-        return psis_loo(self.spec, self.responses, *draws, r_eff)
+    def _loo(self) -> Loo:
+        return psis_loo(self._fit, self.diagnostics["ess_bulk"].mean())
 
-    def add_log_likelihood(self) -> "xr.DataTree":
+    def add_log_likelihood(self) -> xr.DataTree:
         """Add the ``log_likelihood`` group, by draw and respondent, to `idata` and return that.
 
         ArviZ's own model checks need it; `loo` does not.
         """
-        import xarray as xr
+        from polybayes.results.export import log_likelihood
 
-        responses, draws = self.responses, self.parameter_draws()
-        size = 8 * len(draws[0]) * self.n_respondents // 2**20
-        require_within(size, MAX_DRAW_BYTES // 2**20, "MB", "The log-likelihood", "use loo()")
-        logliks = pattern_logliks(self.spec, responses.patterns.ranks, *draws)
-        person, posterior = (
-            np.repeat(responses.patterns.inverse, responses.counts),
-            self.idata["posterior"],
-        )
-        values = logliks[:, person].reshape(posterior.sizes["chain"], -1, len(person))
-        coords = {name: posterior[name].values for name in ("chain", "draw")}
-        variables = {"responses": (("chain", "draw", "respondent"), values)}
-        self.idata["log_likelihood"] = xr.Dataset(variables, coords)
+        self.idata["log_likelihood"] = log_likelihood(self._fit, self.idata["posterior"].dataset)
         return self.idata
+
+    def to_arviz(
+        self, *, predictive: bool = False, draws: int | None = None, seed: Seed = None
+    ) -> xr.DataTree:
+        """A copy of `idata` in which ``item_probs`` is by ``item``, ``group`` and ``category``.
+
+        It is NaN where an item lacks a group or a category.
+
+        Parameters
+        ----------
+        predictive : bool, default False
+            Add ``observed_data``, ``posterior_predictive``, ``prior`` and ``prior_predictive``,
+            for ArviZ's predictive plots. They hold ``responses`` by respondent and item, as ranks
+            from 0 with NaN where the real answer is missing, and each respondent's ``total_score``.
+        draws : int, optional
+            Thin each chain evenly to this many draws. By default all are kept, unless the data
+            are so large that the result would take over 500 MB.
+        seed : int, optional
+            Of the simulated answers; by default the fit's own.
+        """
+        from polybayes.results.export import to_arviz
+
+        require_count(draws=draws)
+        rng = np.random.default_rng(self._fit.checks_seed if seed is None else seed)
+        return to_arviz(self._fit, self.idata, predictive, draws, rng)
 
     def prior_sensitivity(self) -> pd.DataFrame:
         """How much each monitored quantity depends on the prior and on the likelihood.
@@ -140,6 +125,63 @@ class Posterior(Result):
         else:
             raise InputError("Run pm.stats.compute_log_prior on your draws before model.posterior.")
         ranks, counts, _ = self.responses.patterns
-        blocks, draws = self.spec.blocks(ranks), zip(*self.parameter_draws(), strict=True)
-        likelihood = [counts @ log_likelihoods(blocks, self.spec.parameters(*d)) for d in draws]
+        likelihood = [counts @ logliks for logliks in self._fit.pattern_logliks(ranks)]
         return sensitivity(self.spec, posterior, prior, np.reshape(likelihood, prior.shape))
+
+    def plot_convergence(self, *, worst: int = 4) -> Figure:
+        """Plot the ``worst`` chains, which should overlap without drifting."""
+        from polybayes.reports.check_plots import plot_traces
+
+        require_count(worst=worst)
+        return plot_traces(self.idata["posterior"], self.diagnostics.head(worst))
+
+    def plot_loo(self, *, ax: Axes | None = None) -> Figure:
+        """Plot the respondents' Pareto k. Right of the dashed line, LOO is unreliable for them."""
+        from polybayes.reports.check_plots import plot_loo
+
+        return plot_loo(self._loo.pareto_k, self._loo.counts, self._loo.good_k, ax)
+
+    def plot_prior_sensitivity(self, *, ax: Axes | None = None) -> Figure:
+        """Plot how far each quantity follows the prior, against how far it follows the data.
+
+        Diamonds, above both the grey band and the diagonal, follow the prior more.
+        """
+        from polybayes.reports.check_plots import plot_sensitivity
+
+        return plot_sensitivity(self.prior_sensitivity(), THRESHOLD, ax)
+
+    def _facts(self) -> dict[str, str]:
+        lines, attrs = self.model.description(), self.idata["posterior"].attrs
+        how = {"nuts": "NUTS", "own": "your own run of PyMC"}.get(self.sampler)
+        if self.sampler == "own":
+            lines = {k: v for k, v in lines.items() if not k.startswith("Prior")}
+            lines["Priors"] = "those of your PyMC model"
+        how = how or f"Gibbs sampler, {number(attrs['sweeps'], 'sweep')} per draw"
+        return lines | {"Posterior": f"{how}, {self.n_respondents:,} respondents"}
+
+    def _run(self) -> Run:
+        from polybayes.results.review.sampling import Sampling
+
+        posterior = self.idata["posterior"]
+        return Sampling(
+            self._fit, posterior, self._checked, lambda: self._loo, self.prior_sensitivity
+        )
+
+    def _record(self, with_data: bool) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
+        from polybayes.results.export import without_respondents
+
+        nodes = {name: node.to_dataset() for name, node in self.idata.children.items()}
+        if self.has_data and not with_data:
+            nodes = without_respondents(nodes, self._fit)
+        return {"diagnostics": self.diagnostics}, nodes
+
+    @classmethod
+    def _from_record(
+        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+    ) -> Self:
+        from polybayes.storage import OWN_NODE
+
+        idata = tree.drop_nodes(OWN_NODE)
+        idata.attrs = {}
+        checked = Convergence.from_table(record["diagnostics"], idata)
+        return cls(model, responses, record["seed"], idata, checked)

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from polybayes.arrays import Bools, Floats, Ints
+from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
-from polybayes.errors import require_probability
+from polybayes.errors import require_count, require_probability
 from polybayes.inputs.responses import Responses
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
+from polybayes.results.fit import Fit
 
 MOST_PAIRED_ITEMS = 150
+_CROWDED = 20  # respondents per pattern, above which they are not simulated one by one
+_CHUNK = 2_000_000  # entries in the largest temporary array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +37,8 @@ class PredictiveChecks(Described):
     categories : DataFrame
         The share of each category among an item's answers.
     total_scores : DataFrame
-        The number of respondents with each sum of ranks.
+        The number of respondents with each sum of ranks, up to the most that anyone could reach
+        on the items that they answered. Those who answered nothing have no score.
     pairs : DataFrame
         The correlation of ranks for pairs of items, among those who answered both. Of a test
         with more than 150 items, 150 evenly spaced ones are paired.
@@ -53,6 +59,16 @@ class PredictiveChecks(Described):
         }
 
 
+def checks_of(fit: Fit[Any], replications: int | None, prob: float, seed: Seed) -> PredictiveChecks:
+    """See `Result.predictive_checks`."""
+    require_count(2, replications=replications)
+    count = replications or int(np.clip(1e8 // (fit.n_respondents * len(fit.spec.items)), 100, 400))
+    class_probs, item_probs = fit.draws(count)
+    draws = ((class_probs[i], item_probs[i]) for i in np.arange(count) % len(class_probs))
+    rng = np.random.default_rng(seed)
+    return predictive_checks(fit.spec, fit.responses, draws, prob, rng, "fit")
+
+
 def predictive_checks(
     spec: Specification,
     responses: Responses,
@@ -63,13 +79,16 @@ def predictive_checks(
 ) -> PredictiveChecks:
     """Replicate the data once for each draw of class and item probabilities."""
     require_probability(prob=prob)
-    ranks = np.repeat(responses.ranks, responses.counts, axis=0)
-    statistics = _Statistics(ranks >= 0, spec.n_categories)
+    ranks, counts, _ = responses.patterns
+    if counts.sum() > _CROWDED * max(len(ranks), len(spec.classes)):
+        statistics = _Statistics(spec, ranks, counts)
+        replicate = statistics.from_margins
+    else:
+        ranks = np.repeat(responses.ranks, responses.counts, axis=0)
+        statistics = _Statistics(spec, ranks, np.ones(len(ranks)))
+        replicate = statistics.from_respondents
     with threadpool_limits(1):  # on many small products, threads mostly wait for each other
-        replicated = [
-            statistics.of(draw_answers(spec, draw_classes(classes, len(ranks), rng), cells, rng))
-            for classes, cells in draws
-        ]
+        replicated = [replicate(classes, cells, rng) for classes, cells in draws]
     names, (first, second) = np.array(spec.names, object)[statistics.paired], statistics.pairs
     categories = [(item.name, code) for item in spec.items for code in item.categories]
     indexes = (
@@ -77,39 +96,102 @@ def predictive_checks(
         pd.RangeIndex(statistics.n_scores, name="total_score"),
         pd.MultiIndex.from_arrays([names[first], names[second]], names=["item", "other"]),
     )
-    columns = zip(statistics.of(ranks), zip(*replicated, strict=True), indexes, strict=True)
+    columns = zip(statistics.observed, zip(*replicated, strict=True), indexes, strict=True)
     shares, scores, pairs = (_compare(o, np.array(r), index, prob) for o, r, index in columns)
     return PredictiveChecks(shares, scores, pairs, source)
 
 
 class _Statistics:
-    """The statistics of data sets that share one pattern of missing answers."""
+    """The statistics of data sets that lack the same answers as these rows, with their counts."""
 
-    def __init__(self, answered: Bools, n_categories: Ints) -> None:
-        self.answered, self.n_categories = answered, n_categories
-        self.n_scores = int((n_categories - 1).sum()) + 1
+    def __init__(self, spec: Specification, ranks: Ints, counts: Floats) -> None:
+        self.spec, self.answered, n_categories = spec, ranks >= 0, spec.n_categories
+        self.counts = counts * self.answered.any(axis=1)
+        self.is_category = np.arange(n_categories.max()) < n_categories[:, None]
+        self.n_scores = int((self.answered @ (n_categories - 1))[counts > 0].max()) + 1
         spaced = np.linspace(0, len(n_categories) - 1, min(len(n_categories), MOST_PAIRED_ITEMS))
         self.paired = spaced.round().astype(int)
         self.pairs = np.triu_indices(len(self.paired), 1)
-        self.present = answered[:, self.paired].astype(float)
-        self.together = self.present.T @ self.present
-        self.n_answers = np.maximum(answered.sum(axis=0), 1)
+        self.present = self.answered[:, self.paired] * counts[:, None]
+        self.together = self.present.T @ self.answered[:, self.paired]
+        self.n_answers = np.maximum(counts @ self.answered, 1)
+        self.observed = self._of(ranks)
 
-    def of(self, ranks: Ints) -> tuple[Floats, Floats, Floats]:
-        ranks, most = ranks * self.answered, self.n_categories.max()
-        at_least = [
-            self.n_answers,
-            *((ranks > rank).sum(axis=0) for rank in range(most - 1)),
-            0 * self.n_answers,
-        ]
-        shares = -np.diff(at_least, axis=0).T / self.n_answers[:, None]
-        scores = np.bincount(ranks.sum(axis=1), minlength=self.n_scores).astype(float)
+    def _of(self, ranks: Ints) -> tuple[Floats, Floats, Floats]:
+        ranks, steps = ranks * self.answered, range(self.is_category.shape[1] - 1)
+        above = [np.einsum("n,nj->j", self.counts, ranks > rank) for rank in steps]
+        chosen = -np.diff([self.n_answers, *above], axis=0, append=0).T
+        scores = np.bincount(ranks.sum(axis=1), self.counts, self.n_scores)[: self.n_scores]
         x = ranks[:, self.paired].astype(float)
+        sums = x.T @ self.present, (x * x).T @ self.present, (x.T * self.counts) @ x
+        return self._shares(chosen), scores, self._correlations(*sums)
+
+    def from_respondents(
+        self, class_probs: Floats, item_probs: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """The statistics of one simulated respondent for each row."""
+        classes = draw_classes(class_probs, len(self.answered), rng)
+        return self._of(draw_answers(self.spec, classes, item_probs, rng))
+
+    def from_margins(
+        self, class_probs: Floats, item_probs: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each statistic drawn from its own multinomial table, at no cost for more respondents.
+
+        Statistics are compared one at a time, so how they vary together does not matter.
+        """
+
+        def counted(people: Floats, probabilities: Floats) -> Ints:
+            cleaned = np.maximum(probabilities, 0)
+            return rng.multinomial(people.astype(int), cleaned / cleaned.sum(-1, keepdims=True))
+
+        table = self.spec.to_table(item_probs)[self.spec.rows]  # item x class x category
+        chosen = counted(self.n_answers, class_probs @ table)
+
+        # The distribution of a sum is a convolution, which is a product of Fourier transforms.
+        size, scores = max(self.n_scores, table.shape[2]), np.zeros(self.n_scores)
+        logs = np.log(np.fft.rfft(table, size) + 1e-300)
+        answered, people = self._booklets
+        for rows in np.array_split(
+            np.arange(len(people)), len(people) * logs[0].size // _CHUNK + 1
+        ):
+            transforms = class_probs @ np.exp(np.tensordot(answered[rows], logs, 1))
+            by_score = np.fft.irfft(transforms, size)[:, : self.n_scores]
+            scores += counted(people[rows], by_score).sum(axis=0)
+
+        own, (first, second), ranks = table[self.paired], self.pairs, np.arange(table.shape[2])
+        joint = np.tensordot(own * class_probs[:, None], own, (1, 1)).swapaxes(1, 2)
+        by_pair = joint[first, second].reshape(len(first), len(ranks) ** 2)
+        tables = np.zeros(joint.shape)
+        tables[first, second] = counted(self.together[self.pairs], by_pair).reshape(
+            -1, *joint.shape[2:]
+        )
+        tables += tables.transpose(1, 0, 3, 2)
+        sums = tables.sum(axis=3) @ ranks, tables.sum(axis=3) @ ranks**2, tables @ ranks @ ranks
+        return self._shares(chosen), scores, self._correlations(*sums)
+
+    @cached_property
+    def _booklets(self) -> tuple[Bools, Floats]:
+        return booklets(self.answered, self.counts)
+
+    def _shares(self, chosen: Floats | Ints) -> Floats:
+        return (chosen / self.n_answers[:, None])[self.is_category]
+
+    def _correlations(self, sums: Floats, squares: Floats, products: Floats) -> Floats:
+        """By pair, from item x item sums over those who answered both."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            mean = x.T @ self.present / self.together
-            variance = (x * x).T @ self.present / self.together - mean**2
-            correlation = (x.T @ x / self.together - mean * mean.T) / np.sqrt(variance * variance.T)
-        return shares[np.arange(most) < self.n_categories[:, None]], scores, correlation[self.pairs]
+            mean = sums / self.together
+            variance = squares / self.together - mean**2
+            covariance = products / self.together - mean * mean.T
+            return (covariance / np.sqrt(variance * variance.T))[self.pairs]
+
+
+def booklets(answered: Bools, counts: Floats) -> tuple[Bools, Floats]:
+    """The distinct sets of answered items, and how many respondents have each."""
+    packed = np.ascontiguousarray(np.packbits(answered, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return answered[first], np.bincount(which, counts)
 
 
 def _compare(observed: Floats, replicated: Floats, index: pd.Index, prob: float) -> pd.DataFrame:

@@ -1,54 +1,45 @@
 """What estimates and posteriors have in common."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cached_property
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import reduce
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Floats, Ints, Seed
+from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
-from polybayes.errors import InputError, require_count
-from polybayes.inputs.responses import Responses
-from polybayes.kernels.likelihood import add_class_posteriors
-from polybayes.latent.specification import Specification
+from polybayes.errors import InputError, require_choice, require_count
+from polybayes.findings import Finding
+from polybayes.inputs.names import Names, find
+from polybayes.inputs.responses import Coding, Responses
 from polybayes.results.adaptive import AdaptiveAssessment
+from polybayes.results.fit import Fit, FittedModel, Quantity
 from polybayes.results.identifiability import (
     ASKED,
     PRINTED,
     Identifiability,
     ManyStarts,
     identifiability,
-    information_at,
     many_starts,
 )
-from polybayes.results.information import Information
-from polybayes.results.plotting import Plots
-from polybayes.results.predictive import PredictiveChecks, predictive_checks
-from polybayes.results.simulation import Simulation, simulate
+from polybayes.results.predictive import PredictiveChecks, checks_of
+from polybayes.results.simulation import Simulation, is_truth_of
 
-# A function of (draw, class) and (draw, cell) probabilities that returns (draw, quantity).
-type Quantity = Callable[[Floats, Floats], Floats]
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-_CHUNK = 4_000_000  # entries in the largest table of patterns by classes
-
-
-class FittedModel(Protocol):
-    """What a result needs of its model."""
-
-    @property
-    def spec(self) -> Specification: ...
-    def describe_classes(self, posteriors: Floats) -> dict[str, Any]: ...
-    def description(self) -> dict[str, str]: ...
-    def arguments(self) -> dict[str, Any]: ...
+    from polybayes.results.review.parts import Run
+    from polybayes.results.review.review import Review
 
 
-class Result(Plots, Described, ABC):
-    """A model fitted to responses.
+class Result(Described):
+    """A model fitted to responses. Each plot returns a new Figure, or the one of ``ax``.
 
     Attributes
     ----------
@@ -63,41 +54,51 @@ class Result(Plots, Described, ABC):
         Whether the fit converged, in a sentence; if not, what is at fault and what to try.
     """
 
-    model: FittedModel
     converged: bool
     convergence: str
+    _kind: str  # the names that a saved file gives the result and its model
+    _model_name: str
 
-    def __init__(self, model: FittedModel, responses: Responses, seed: int | None) -> None:
-        self.model, self._responses, self.seed = model, responses, seed
-        self.spec, self.coding = model.spec, responses.coding
-        self.n_respondents, self.n_answering = responses.n_respondents, responses.n_answering
-        self._identifiability: tuple[int, Identifiability] | None = None  # with its size limit
+    def __init__(self, fit: Fit[Any]) -> None:
+        self._fit, self.model, self.spec = fit, fit.model, fit.spec
+        self.coding, self.seed = fit.coding, fit.seed
+
+    @property
+    def n_respondents(self) -> int:
+        """The size of the sample."""
+        return self._fit.n_respondents
 
     @property
     def has_data(self) -> bool:
         """False for a fit that was saved with ``include_data=False``."""
-        return len(self._responses.ranks) > 0
+        return self._fit.has_data
 
     @property
     def responses(self) -> Responses:
         """The fitted responses."""
-        if not self.has_data:
-            raise InputError("This needs the fitted responses, but the fit was saved without them.")
-        return self._responses
+        return self._fit.responses
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """A hash of the fitted responses."""
-        return self.responses.fingerprint()
+        return self._fit.fingerprint
 
-    @abstractmethod
+    def description(self) -> dict[str, str]:
+        """The model, the fit and any cautions, line by line."""
+        lines, cautions = self._facts() | {"Convergence": self.convergence}, self.cautions()
+        if not self._fit.users_model:  # the check knows only the package's own parameters
+            lines["Identifiability"] = identifiability(self._fit, PRINTED).verdict
+        for i, caution in enumerate(cautions, 1):
+            lines[f"Caution {i}" if len(cautions) > 1 else "Caution"] = caution
+        return lines
+
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """Probabilities as (draw, class) and (draw, cell), evenly thinned to ``most`` draws.
 
         An estimate has a single draw.
         """
+        return self._fit.draws(most)
 
-    @abstractmethod
     def summarize(
         self, quantity: Quantity, index: pd.Index, prob: float = 0.95, probability: bool = False
     ) -> pd.DataFrame:
@@ -115,39 +116,19 @@ class Result(Plots, Described, ABC):
         probability : bool, default False
             The quantities are probabilities, so their Wald intervals are made on the logit scale.
         """
+        return self._fit.summarize(quantity, index, prob, probability)
 
     def cautions(self, *, grave: bool = False) -> list[str]:
         """What to know before trusting this fit; with ``grave``, only what fitting warns of."""
-        return []
+        return [finding.text for finding in self._cautions(grave)]
 
     def item_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The probability of each category, by item, group and category."""
-        return self.summarize(lambda _, cells: cells, self.spec.cells, prob, True)
+        return self._fit.item_probabilities(prob)
 
     def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population in each state or profile."""
-        return self.summarize(lambda classes, _: classes, self.spec.classes, prob, True)
-
-    def coded(self, responses: Any = None) -> Responses:
-        """Raw answers coded as the fitted ones were; by default the fitted responses."""
-        if responses is None or responses is self._responses:
-            return self.responses
-        return self.coding.apply(responses)
-
-    def pattern_posteriors(
-        self, responses: Responses, draws: int = 1000
-    ) -> Iterator[tuple[slice, Floats]]:
-        """P(class | pattern) averaged over the draws, for one slice of the patterns at a time."""
-        ranks, spec = responses.patterns.ranks, self.spec
-        class_probs, item_probs = self.parameter_draws(draws)
-        size = max(1, _CHUNK // len(spec.classes))
-        for start in range(0, max(len(ranks), 1), size):
-            blocks = spec.blocks(ranks[start : start + size])
-            posteriors = np.zeros((len(blocks.nodes), len(spec.classes)))
-            for draw in zip(class_probs, item_probs, strict=True):
-                add_class_posteriors(blocks, spec.parameters(*draw), posteriors)
-            posteriors /= len(class_probs)
-            yield slice(start, start + size), posteriors
+        return self._fit.class_probabilities(prob)
 
     def classify(self, responses: Any = None, *, draws: int = 1000) -> pd.DataFrame:
         """Classify respondents: one row per input row, under the same index.
@@ -165,23 +146,23 @@ class Result(Plots, Described, ABC):
             The most posterior draws to average over.
         """
         require_count(draws=draws)
-        coded, pieces = self.coded(responses), []
-        for where, posteriors in self.pattern_posteriors(coded, draws):
+        coded, pieces = self._fit.coded(responses), []
+        for where, posteriors in self._fit.pattern_posteriors(coded, draws):
             answered = (coded.patterns.ranks[where] >= 0).sum(axis=1)
-            pieces.append(self.classification(posteriors, answered))
+            pieces.append(self._fit.classification(posteriors, answered))
         return pd.concat(pieces).take(coded.patterns.inverse).set_axis(coded.index)
 
-    def classification(self, posteriors: Floats, answered: Ints) -> pd.DataFrame:
-        """The table of `classify`, given rows of class probabilities and numbers of answers."""
-        own = self.model.describe_classes(posteriors)
-        common = {
-            self.spec.classes.name: self.spec.classes[posteriors.argmax(axis=1)],
-            "probability": np.minimum(posteriors.max(axis=1), 1.0),
-            "items_answered": answered,
-        }
-        # The user's names come first, should an item be called "probability".
-        common = {f"{name}_" if name in own else name: v for name, v in common.items()}
-        return pd.DataFrame(common | own)
+    def log_likelihood(self, responses: Any = None) -> pd.Series:
+        """ln P(answers) of each respondent: one value per input row, under the same index.
+
+        For a posterior it is the log of the mean over the draws. Summed over respondents whom
+        the fit has not seen, it compares any fits by how well they predict. ``responses`` are
+        as in `classify`. A row without answers gets 0, and a row with a count is one respondent.
+        """
+        coded = self._fit.coded(responses)
+        total = reduce(np.logaddexp, self._fit.pattern_logliks(coded.patterns.ranks))
+        by_pattern = total - np.log(len(self._fit.draws()[0]))
+        return pd.Series(by_pattern[coded.patterns.inverse], coded.index, name="log_likelihood")
 
     def adaptive(
         self, threshold: float = 0.9, *, max_items: int | None = None
@@ -198,7 +179,7 @@ class Result(Plots, Described, ABC):
         max_items : int, optional
             Stop after this many answers at the latest.
         """
-        return AdaptiveAssessment(self, threshold, max_items)
+        return AdaptiveAssessment(self._fit, threshold, max_items)
 
     def simulate(self, n_respondents: int | None = None, *, seed: Seed = None) -> Simulation:
         """Simulate respondents from the estimate, or from one random draw of the posterior.
@@ -206,12 +187,9 @@ class Result(Plots, Described, ABC):
         By default as many as were fitted. They have the fit's coding, so that `to_frame` marks
         the reversed items.
         """
-        rng = np.random.default_rng(seed)
-        class_probs, item_probs = self.parameter_draws()
-        draw = rng.integers(len(class_probs))
-        size = self.n_respondents if n_respondents is None else n_respondents
-        simulation = simulate(self.spec, size, class_probs[draw], item_probs[draw], rng)
-        return replace(simulation, coding=self.coding.for_simulation())
+        return self._fit.simulate(
+            self.n_respondents if n_respondents is None else n_respondents, seed
+        )
 
     def predictive_checks(
         self, *, replications: int | None = None, prob: float = 0.95, seed: Seed = None
@@ -221,13 +199,7 @@ class Result(Plots, Described, ABC):
         Replications have the size and the missing answers of the real data. By default there
         are 400, or down to 100 for very large data, and they follow from the fit's own seed.
         """
-        require_count(2, replications=replications)
-        size = self.n_respondents * len(self.spec.items)
-        count = replications or int(np.clip(1e8 // size, 100, 400))
-        class_probs, item_probs = self.parameter_draws(count)
-        draws = ((class_probs[i], item_probs[i]) for i in np.arange(count) % len(class_probs))
-        rng = np.random.default_rng(self.seed if seed is None else seed)
-        return predictive_checks(self.spec, self.responses, draws, prob, rng, "fit")
+        return checks_of(self._fit, replications, prob, self.seed if seed is None else seed)
 
     def identifiability(self, *, max_parameters: int = ASKED) -> Identifiability:
         """Whether the parameters are locally identified, and if not, which and why.
@@ -241,24 +213,7 @@ class Result(Plots, Described, ABC):
             Larger models are reported as not checked, since the work grows with the cube. The
             limit is 5,000. Printing a result checks up to 600.
         """
-        require_count(max_parameters=max_parameters)
-        limit, found = self._identifiability or (0, None)
-        if found is None or (limit < max_parameters and not found.complete):
-            found = identifiability(self, max_parameters)
-            self._identifiability = max_parameters, found
-        return found
-
-    @property
-    def identification(self) -> str:
-        """The verdict of `identifiability`, as far as a quick or an earlier check has it."""
-        return self.identifiability(max_parameters=PRINTED).verdict
-
-    def observed_information(self) -> Information | None:
-        """The information in the fitted responses, at the mean of the draws; None without them."""
-        if not self.has_data:
-            return None
-        class_probs, item_probs = (draws.mean(axis=0) for draws in self.parameter_draws())
-        return information_at(self.spec, class_probs, item_probs, self.responses.patterns)
+        return identifiability(self._fit, max_parameters)
 
     def many_starts(
         self, starts: int = 50, *, seed: Seed = None, n_jobs: int = -1, progress: bool | None = None
@@ -267,34 +222,178 @@ class Result(Plots, Described, ABC):
 
         Every start runs to a tight tolerance. The seed is by default the fit's own.
         """
-        return many_starts(self, starts, seed, n_jobs=n_jobs, progress=progress)
+        return many_starts(self._fit, starts, seed, n_jobs=n_jobs, progress=progress)
+
+    def plot_items(
+        self,
+        items: Names | None = None,
+        *,
+        prob: float = 0.95,
+        most_groups: int = 16,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the response probabilities of some items, by default all.
+
+        Each bar splits a group's answers into the categories, the highest on the left, so a
+        boundary stands at P(X >= c). The line across it is that probability's interval, of mass
+        ``prob``. An item shows its ``most_groups`` largest groups.
+        """
+        from polybayes.reports.parameter_plots import plot_items
+
+        require_count(most_groups=most_groups)
+        fit, names = self._fit, self.spec.names
+        chosen = names if items is None else find(items, names, "The plot")
+        if not chosen:
+            raise InputError("The plot names no item.")
+        positions = [names.index(name) for name in chosen]
+        return plot_items(
+            fit.spec, fit.people, fit.tail_probabilities(prob), positions, most_groups, ax
+        )
+
+    def plot_classes(self, *, most: int = 16, prob: float = 0.95, ax: Axes | None = None) -> Figure:
+        """Plot the shares of the ``most`` largest states or profiles, with their intervals.
+
+        Squares on the left show what each class masters or, for up to 16 items, its levels.
+        """
+        from polybayes.reports.parameter_plots import plot_classes
+
+        require_count(most=most)
+        table = self.class_probabilities(prob).nlargest(most, "estimate").head(most)
+        return plot_classes(self.spec, table, ax)
+
+    def plot_concentration(self, *, ax: Axes | None = None) -> Figure:
+        """Plot the share of the population that the largest states or profiles hold together.
+
+        The dotted line is an even spread; a curve that rises at once leaves most classes empty.
+        """
+        from polybayes.reports.parameter_plots import plot_concentration
+
+        return plot_concentration(self._fit.means[0], str(self.spec.classes.name), ax)
+
+    def plot_predictive(
+        self,
+        statistic: str = "total_scores",
+        *,
+        checks: PredictiveChecks | None = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Plot the data (dots) beside replications (blue). Diamonds are misfit.
+
+        Parameters
+        ----------
+        statistic : {"total_scores", "pairs", "categories"}, default "total_scores"
+        checks : PredictiveChecks, optional
+            Checks made already, from the fit or from the prior; by default `predictive_checks`.
+        """
+        from polybayes.reports import check_plots
+
+        require_choice("statistic", statistic, ("total_scores", "pairs", "categories"))
+        table = getattr(checks or self.predictive_checks(), statistic)
+        if table.empty:
+            raise InputError("No two items were answered together, so there are no pairs to plot.")
+        return getattr(check_plots, f"plot_{statistic}")(table, ax)
+
+    def plot_certainty(self, responses: Any = None, *, ax: Axes | None = None) -> Figure:
+        """Plot how probable the likeliest class is, over the fitted or other respondents."""
+        from polybayes.reports.check_plots import plot_certainty
+
+        coded = self._fit.coded(responses)
+        probability = self._fit.certainty(coded)
+        return plot_certainty(probability, coded.patterns.counts, self.spec.classes.name, ax)
+
+    def plot_recovery(
+        self, truth: Simulation | None = None, *, prob: float = 0.95, ax: Axes | None = None
+    ) -> Figure:
+        """Plot the item probabilities against those that simulated the data.
+
+        Marks should lie along the diagonal. Diamonds have intervals that miss the truth.
+        By default ``truth`` is the fitted responses.
+        """
+        from polybayes.reports.parameter_plots import plot_recovery
+
+        known = self.responses if truth is None else truth
+        if not is_truth_of(known, self.spec):
+            raise InputError("This plot needs data that were simulated from the same model.")
+        table = known.beside(self.item_probabilities(prob))
+        return plot_recovery(table, "item probability", ax)
+
+    def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write the diagnostic report: one HTML file that holds no respondent's id or answers."""
+        from polybayes.reports.page import write_report
+
+        return write_report(self._review(), path, overwrite)
 
     def save(self, path: str | Path, *, include_data: bool = True, overwrite: bool = False) -> Path:
         """Write the result to one netCDF file, which `load` reads.
 
         The file holds the respondents' ids and answers, unless ``include_data`` is false.
         """
-        from polybayes.storage import save
+        from polybayes import storage
 
-        return save(self, path, include_data=include_data, overwrite=overwrite)
+        fit, with_data = self._fit, include_data and self.has_data
+        record = {
+            "model": self._model_name,
+            "arguments": fit.model.arguments(),
+            "coding": self.coding.to_dict(),
+            "seed": self.seed,
+            "n_respondents": self.n_respondents,
+            "n_answering": fit.n_answering,
+            "fingerprint": self.fingerprint,
+        }
+        if with_data:
+            responses = self.responses
+            record |= {"ranks": responses.ranks, "counts": responses.counts}
+            record["index"] = responses.index
+        else:
+            record |= self._instead_of_data()
+        own, nodes = self._record(with_data)
+        return storage.write(storage.pack(record | own, nodes), self._kind, path, overwrite)
 
-    def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the diagnostic report: one HTML file that holds no respondent's id or answers."""
-        from polybayes.reports.html import write_report
+    @classmethod
+    def _restore(cls, model: FittedModel, record: dict[str, Any], tree: xr.DataTree) -> Self:
+        """The inverse of `save`."""
+        coding = Coding.from_dict(record["coding"])
+        responses = Responses(
+            record.get("ranks", np.empty((0, len(coding.items)), np.int8)),
+            record.get("index", pd.RangeIndex(0)),
+            record.get("counts", np.empty(0, np.int64)),
+            coding,
+        )
+        result = cls._from_record(model, responses, record, tree)
+        result._fit.known |= record
+        return result
 
-        return write_report(self, path, overwrite=overwrite)
+    # What a model's result may add, besides its tables and plots.
 
+    def _cautions(self, grave: bool) -> list[Finding]:
+        return []
 
-def summary_table(
-    index: pd.Index, estimate: Floats, sd: Floats, lower: Floats, upper: Floats
-) -> pd.DataFrame:
-    """The columns that every table of parameters has."""
-    return pd.DataFrame({"estimate": estimate, "sd": sd, "lower": lower, "upper": upper}, index)
+    def _instead_of_data(self) -> dict[str, Any]:
+        """What cannot be found again from a file without the answers."""
+        found = identifiability(self._fit, PRINTED)
+        return {"identifiability": vars(found), "n_answers": self._fit.n_answers}
 
+    @abstractmethod
+    def _review(self) -> Review[Any]:
+        """The findings, sections and tables for the report and the command line."""
 
-def spread_of(draws: Floats, prob: float) -> tuple[Floats, Floats, Floats]:
-    """The sd and the equal-tailed interval of (draw, quantity)."""
-    pieces = np.array_split(draws, -(-draws.size // _CHUNK) or 1, axis=1)  # quantiles take a copy
-    bounds = [np.quantile(piece, [(1 - prob) / 2, (1 + prob) / 2], axis=0) for piece in pieces]
-    lower, upper = np.concatenate(bounds, axis=1)
-    return np.concatenate([piece.std(axis=0, ddof=1) for piece in pieces]), lower, upper
+    # What `Estimate` and `Posterior` supply.
+
+    @abstractmethod
+    def _facts(self) -> dict[str, str]:
+        """The model and how it was fitted, line by line."""
+
+    @abstractmethod
+    def _run(self) -> Run:
+        """The method's part of the review."""
+
+    @abstractmethod
+    def _record(self, with_data: bool) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
+        """The method's part of the saved record, and the nodes that ArviZ reads."""
+
+    @classmethod
+    @abstractmethod
+    def _from_record(
+        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+    ) -> Self:
+        """The inverse of `_record`."""

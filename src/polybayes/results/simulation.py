@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,19 @@ class Simulation(Responses):
     classes: pd.Series
     class_probs: pd.Series
     item_probs: pd.Series
+
+    def beside(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of a result's ``item_probabilities`` that have a ``truth``, with it."""
+        return table.reindex(self.item_probs.index).assign(truth=self.item_probs.to_numpy())
+
+
+def is_truth_of(responses: Any, spec: Specification) -> TypeGuard[Simulation]:
+    """Whether these are simulated responses whose true parameters are this model's own."""
+    return (
+        isinstance(responses, Simulation)
+        and responses.item_probs.index.equals(spec.cells)
+        and responses.class_probs.index.equals(spec.classes)
+    )
 
 
 def simulate(

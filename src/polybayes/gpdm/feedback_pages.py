@@ -1,4 +1,4 @@
-"""Printable feedback: a page for each class of pupils, and one for each pupil."""
+"""Printable feedback: a page for each cohort, such as a class of pupils, and one for each pupil."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,11 +17,11 @@ MAX_PAGES = 20_000
 
 
 def write_pages(
-    path: Path, feedback: Feedback, groups: pd.Categorical, title: str, warnings: list[str]
+    path: Path, feedback: Feedback, cohorts: pd.Categorical, title: str, warnings: list[str]
 ) -> Path:
     """Write the pages to ``path``, whole or not at all. Teachers' pages show the warnings."""
     advice = "pass the responses of one school or class at a time"
-    require_within(len(groups), MAX_PAGES, "respondents", "The feedback file", advice)
+    require_within(len(cohorts), MAX_PAGES, "respondents", "The feedback file", advice)
     pages = (
         templates()
         .get_template("feedback.html")
@@ -34,20 +34,20 @@ def write_pages(
             statuses=STATUSES,
             reasons=REASONS,
             n_items=len(feedback.responses.items),
-            groups=_groups(feedback, groups),
+            cohorts=_cohorts(feedback, cohorts),
         )
     )
-    with atomic(path) as temporary:
-        pages.dump(str(temporary), encoding="utf-8")
+    with atomic(path) as file:
+        pages.dump(file, encoding="utf-8")
     return path
 
 
-def _groups(feedback: Feedback, groups: pd.Categorical) -> Iterator[dict[str, Any]]:
-    counts = feedback.by_group(groups)[list(STATUSES)].to_numpy()
+def _cohorts(feedback: Feedback, cohorts: pd.Categorical) -> Iterator[dict[str, Any]]:
+    counts = feedback.by_cohort(cohorts)[list(STATUSES)].to_numpy()
     counts = counts.reshape(-1, len(feedback.attributes), len(STATUSES))
     names = _names(feedback.responses.index)
-    for code, name in enumerate(groups.categories):
-        rows = np.flatnonzero(groups.codes == code)
+    for code, name in enumerate(cohorts.categories):
+        rows = np.flatnonzero(cohorts.codes == code)
         yield {
             "name": None if name == EVERYONE else name,
             "size": int(counts[code, 0].sum()),

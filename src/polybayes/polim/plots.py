@@ -1,7 +1,7 @@
 """Figures for knowledge structures: the Hasse diagram, the extraction and the simulation study."""
 
 import textwrap
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from polybayes.arrays import Floats, Ints
 from polybayes.limits import require_within
+from polybayes.polim.design import Design, is_extracted
 from polybayes.polim.order import covers
 from polybayes.reports.figures import (
     BLUE,
@@ -27,14 +28,11 @@ from polybayes.reports.figures import (
     write,
 )
 
-if TYPE_CHECKING:
-    from polybayes.polim.model import PoLIM
-
 MOST_STATES = 64
 _SHADES = LinearSegmentedColormap.from_list("shares", ["white", "#7fb8d8"])
 
 
-def plot_structure(model: "PoLIM", shares: Floats | None = None, ax: Axes | None = None) -> Figure:
+def plot_structure(model: Design, shares: Floats | None = None, ax: Axes | None = None) -> Figure:
     """The states in their order.
 
     How to read it: a line joins a state to one just above it, which is at least as high on every
@@ -82,15 +80,16 @@ def _layout(n: int, edges: Ints) -> tuple[Floats, Ints]:
     return x, y
 
 
-def _state_labels(model: "PoLIM") -> tuple[list[str], str]:
+def _state_labels(model: Design) -> tuple[list[str], str]:
     """The states' own names if they have any, or else their levels if those fit in a box."""
     states = model.states
-    if len(model.items) > 14 or not pd.api.types.is_numeric_dtype(states.index):
+    numbered = pd.api.types.is_numeric_dtype(states.index) or is_extracted(states)
+    if len(model.items) > 14 or not numbered:
         return [shorten(name, 16) for name in model.spec.classes], ""
     codes, what = states.astype(str).to_numpy(), "Levels"
     if max(map(len, codes.ravel())) > 1:
         codes, what = model.levels.astype(str), "Ranks of the levels (from 0)"
-    gap = " " * (max(map(len, codes.ravel())) > 1)
+    gap = " " if max(map(len, codes.ravel())) > 1 else ""
     caption = f"{what} of {', '.join(shorten(item, 20) for item in model.items)}"
     return [gap.join(state) for state in codes], caption
 

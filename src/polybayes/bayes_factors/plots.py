@@ -1,9 +1,7 @@
 """Figures for a monotonicity test."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,14 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from polybayes.arrays import Floats
 from polybayes.bayes_factors.findings import INCONCLUSIVE, SUPPORTED, VIOLATED
 from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.tree import trace_labels
 from polybayes.errors import InputError, require_choice, whole_number
 from polybayes.reports.figures import BAND, BLUE, GREY, RED, NotebookFigure, shorten
-
-if TYPE_CHECKING:
-    from polybayes.bayes_factors.result import MonotonicityTest
 
 TITLES = {
     "cumulative": "Cumulative probabilities",
@@ -38,7 +34,7 @@ BOUND_MARKERS = {"lower bound": ">", "upper bound": "<"}
 
 
 def plot_item(
-    test: MonotonicityTest, item: str, *, prob: float = 0.95, ax: Sequence[Axes] | None = None
+    table: pd.DataFrame, item: str, ratios: pd.DataFrame, ax: Sequence[Axes] | None = None
 ) -> Figure:
     """An item's three building blocks over the manifest score.
 
@@ -46,8 +42,7 @@ def plot_item(
     falls. Points are the score groups that the test used, and bands their credible intervals. A
     dashed line has strong evidence against monotonicity; a dip within the bands is weak evidence.
     """
-    ratios = test.ratios(item, prob=prob)
-    steps = test.table[(test.table["item"] == item) & test.table.category.notna()]
+    steps = table[(table["item"] == item) & table.category.notna()]
     n_steps = int(steps.category.max())
     colours = colormaps["viridis"](np.linspace(0, 0.85, n_steps))
     figure, axes = _panels(ax, 3, (10, 3.6 + 0.2 * (n_steps // 7)))
@@ -82,7 +77,7 @@ def plot_item(
 
 
 def plot_evidence(
-    test: MonotonicityTest, *, level: str = "category", ax: Sequence[Axes] | None = None
+    table: pd.DataFrame, threshold: float, level: str, ax: Sequence[Axes] | None = None
 ) -> Figure:
     """The log Bayes factors of all items.
 
@@ -93,15 +88,16 @@ def plot_evidence(
     logarithmic outside the band.
     """
     require_choice("level", level, ["category", "item"])
-    rows = test.table[test.table.category.isna() == (level == "item")]
+    rows = table[table.category.isna() == (level == "item")]
     forms = [form for form in FORMS if (rows.form == form).any()]
-    threshold, n_items = test.settings.threshold, len(test.items)
+    items = table["item"].unique()
+    n_items = len(items)
     row_height = 0.32 if level == "category" else 0.22
     size = 2.2 + 2.6 * len(forms), 1.7 + row_height * n_items
     figure, axes = _panels(ax, len(forms), size)
     steps = rows.groupby("item").category.transform("max").fillna(1).astype(float)
     within = (rows.category.fillna(1).astype(float) - 0.5) / steps - 0.5
-    rows = rows.assign(y=pd.Index(test.items).get_indexer(rows["item"]) + 0.7 * within)
+    rows = rows.assign(y=pd.Index(items).get_indexer(rows["item"]) + 0.7 * within)
     limits = min(rows.ln_bf.min() * 1.6, -2 * threshold), max(rows.ln_bf.max() * 1.6, 2 * threshold)
     widest = np.log10(max(-limits[0], limits[1]) / threshold)
     if widest > 1.5:
@@ -117,7 +113,7 @@ def plot_evidence(
         axis.set_xticks([], minor=True)
         axis.set_yticks(np.arange(n_items - 1) + 0.5, minor=True)
         axis.grid(axis="y", which="minor", color="#d8d8d8", linewidth=0.5)
-        names = [shorten(item, 28) for item in test.items] if axis is axes[0] else [""] * n_items
+        names = [shorten(item, 28) for item in items] if axis is axes[0] else [""] * n_items
         axis.set_yticks(range(n_items), names, parse_math=False)
         axis.tick_params(axis="y", which="both", length=0, labelsize=9)
         axis.tick_params(axis="x", labelsize=8, top=n_items > 20, labeltop=n_items > 20)
@@ -156,24 +152,24 @@ def _draw_marks(axis: Axes, rows: pd.DataFrame, label: bool) -> None:
             )
 
 
-def plot_convergence(test: MonotonicityTest, *, worst: int = 6) -> Figure:
+def plot_convergence(table: pd.DataFrame, traces: Floats | None, worst: int = 6) -> Figure:
     """Each chain's running estimate of ln BF, for the Bayes factors with the largest R-hat.
 
     How to read it: the lines should close in on the grey band, which spans two Monte Carlo errors
     either side of the pooled estimate. Single chains end up to twice as far out; one that stays
     well away from the others has not mixed.
     """
-    if test.traces is None:
+    if traces is None:
         raise InputError("Nothing was sampled in this test, so there are no chains to plot.")
-    sampled = test.table[test.table.iterations > 0].reset_index(drop=True)
-    labels = trace_labels(test.table.assign(item=[shorten(i, 18) for i in test.table["item"]]))
+    sampled = table[table.iterations > 0].reset_index(drop=True)
+    labels = trace_labels(table.assign(item=[shorten(i, 18) for i in table["item"]]))
     ranked = sampled.drop_duplicates(["r_hat", "ess"]).sort_values("r_hat", ascending=False)
     chosen = ranked.index[: whole_number("worst", worst, 1)]
     columns = min(len(chosen), 3)
     lines = -(-len(chosen) // columns)
     figure = NotebookFigure(figsize=(3.3 * columns, 2.4 * lines), layout="constrained")
     for place, k in enumerate(chosen):
-        axis, trace = figure.add_subplot(lines, columns, place + 1), test.traces[..., k]
+        axis, trace = figure.add_subplot(lines, columns, place + 1), traces[..., k]
         draws = np.arange(1, trace.shape[1] + 1)
         error = trace.std(ddof=1) / np.sqrt(sampled.ess[k])
         axis.axhspan(trace.mean() - 2 * error, trace.mean() + 2 * error, color=BAND)

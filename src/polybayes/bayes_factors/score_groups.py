@@ -23,7 +23,7 @@ class Case(NamedTuple):
     hypothesis: Hypothesis
 
 
-def merge_groups(sizes: Ints | Floats, least: int) -> Ints:
+def merge_scores(sizes: Ints | Floats, least: int) -> Ints:
     """The first score of each merged group, such that every row of ``sizes`` reaches ``least``.
 
     Groups are closed from the lowest score upwards, and what is left joins the last of them.
@@ -43,7 +43,7 @@ def tested_ranks(counts: Ints, min_group: int) -> Ints:
     return used if min_group > 0 and len(used) > 1 else np.arange(len(counts))
 
 
-def step_groups(counts: Ints, form: str, min_group: int) -> Iterator[tuple[Ints, Ints]]:
+def step_partitions(counts: Ints, form: str, min_group: int) -> Iterator[tuple[Ints, Ints]]:
     """For each step, its merged groups and their Beta shapes (failure or success, group)."""
     priors = step_counts(np.ones((len(counts), 1), np.int64), form)
     for pair, prior in zip(step_counts(counts, form), priors, strict=True):
@@ -58,25 +58,25 @@ def _step_partition(pair: Ints, min_group: int) -> Ints:
     then differ by group size alone, which can look like a violation.
     """
     people, rarer = pair.sum(axis=0, keepdims=True), int(pair.sum(axis=1).min())
-    starts = merge_groups(people, min_group)
+    starts = merge_scores(people, min_group)
     if min_group > 0 and len(starts) > rarer > 0:
-        return merge_groups(people, -(-int(people.sum()) // rarer))
+        return merge_scores(people, -(-int(people.sum()) // rarer))
     return starts
 
 
-def item_groups(counts: Ints, form: str, min_group: int) -> Ints:
+def item_partition(counts: Ints, form: str, min_group: int) -> Ints:
     """One partition for all steps, which gives each of the form's denominators its people."""
     if len(counts) == 2:
         return _step_partition(counts, min_group)
     denominators = step_counts(counts, form).sum(axis=1)
-    starts = merge_groups(denominators, min_group)
+    starts = merge_scores(denominators, min_group)
     if min_group == 0 or len(starts) <= MOST_ITEM_GROUPS:
         return starts
     people = counts.sum(axis=0)
     for parts in range(2 * MOST_ITEM_GROUPS, MOST_ITEM_GROUPS - 1, -1):
         # The added row reaches min_group once a group holds one part of the people.
-        share = people * (parts * min_group / people.sum())
-        starts = merge_groups(np.vstack([denominators, share]), min_group)
+        portion = people * (parts * min_group / people.sum())
+        starts = merge_scores(np.vstack([denominators, portion]), min_group)
         if len(starts) <= MOST_ITEM_GROUPS:
             break
     return starts
@@ -91,12 +91,12 @@ def cases(counts: Ints, min_group: int, method: str) -> list[Case]:
     found = []
     for form in FORMS:
         people = step_counts(counts, form).sum(axis=(1, 2)).tolist()
-        for j, (_, shapes) in enumerate(step_groups(counts, form, min_group)):
+        for j, (_, shapes) in enumerate(step_partitions(counts, form, min_group)):
             step = Hypothesis.of(form, shapes)
             found.append(Case(form, j + 1, ranks[j], ranks[j + 1], people[j], step))
         if method == "exact" and form != "continuation":
             continue
-        shapes = np.add.reduceat(counts, item_groups(counts, form, min_group), axis=1) + 1
+        shapes = np.add.reduceat(counts, item_partition(counts, form, min_group), axis=1) + 1
         whole = Hypothesis.of(form, shapes)
         found.append(Case(form, 0, ranks[0], ranks[-1], int(counts.sum()), whole))
     return found

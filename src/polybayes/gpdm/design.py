@@ -1,0 +1,24 @@
+"""What the tables and checks of a GPDM need to know of the model."""
+
+from typing import Any, Protocol, Self
+
+import pandas as pd
+
+from polybayes.results.fit import FittedModel
+
+
+class Design(FittedModel, Protocol):
+    """A Q-matrix with its items' forms and the profiles that it allows. `GPDM` is one."""
+
+    q_matrix: pd.DataFrame
+    forms: dict[str, str]
+    hierarchy: list[tuple[str, str]]
+    monotone: bool
+
+    @property
+    def items(self) -> list[str]: ...
+    @property
+    def attributes(self) -> list[str]: ...
+    @property
+    def profiles(self) -> pd.DataFrame: ...
+    def replace(self, **changes: Any) -> Self: ...

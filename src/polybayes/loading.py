@@ -1,0 +1,27 @@
+"""Saved results, back from their files. Each kind of result reads its own record."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from polybayes import storage
+from polybayes.bayes_factors.result import MonotonicityTest
+from polybayes.gpdm.model import GPDM
+from polybayes.polim.model import PoLIM
+
+_MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
+
+
+def load(path: str | Path) -> Any:
+    """Read a result that ``save`` wrote: an estimate, a posterior or a monotonicity test."""
+    return storage.read(path, _restore)
+
+
+def _restore(kind: str, tree: xr.DataTree) -> Any:
+    if kind == "monotonicity":
+        return MonotonicityTest.from_datatree(tree)
+    record = storage.unpack(tree)
+    model = _MODELS[record["model"]](**record["arguments"])
+    result_type = {"estimate": model.estimate_type, "posterior": model.posterior_type}[kind]
+    return result_type._restore(model, record, tree)
