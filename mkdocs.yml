@@ -35,6 +35,7 @@ nav:
       - Monotonicity: monotonicity.md
   - Working with fits:
       - Posteriors: posteriors.md
+      - Working in ArviZ: arviz.md
       - Your own PyMC model: pymc.md
       - Maximum likelihood: maximum-likelihood.md
       - Scoring and saving: saving.md

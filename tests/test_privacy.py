@@ -25,7 +25,7 @@ def answers():
 
 
 def shown_levels(path):
-    """The rows of ten levels in a report's text and figures, and whether it draws any as squares."""
+    """The rows of ten levels in a report's text and figures, and whether it has squares."""
     text = path.read_text("utf-8")
     images = [base64.b64decode(image).decode() for image in re.findall(r'base64,([^"]+)', text)]
     rows = re.findall(r">((?:[0-3] ?){10})<", text + "".join(images))
@@ -51,7 +51,11 @@ def test_a_report_shows_given_states_but_not_extracted_ones(answers, tmp_path):
 
 def test_extracted_states_stay_out_when_they_come_back_from_their_file(answers, tmp_path):
     answers.to_csv(tmp_path / "answers.csv", index=False)
-    command = ["polim", str(tmp_path / "answers.csv"), *"--method em --starts 1 --seed 1".split()]
+    command = [
+        "polim",
+        str(tmp_path / "answers.csv"),
+        *["--method", "em", "--starts", "1", "--seed", "1"],
+    ]
     assert main([*command, "--sizes", "15", "--splits", "1", "--out", str(tmp_path / "a")]) == 0
     states = str(tmp_path / "a" / "states.csv")
     assert main([*command, "--states", states, "--out", str(tmp_path / "b")]) == 0
@@ -63,7 +67,7 @@ def test_extracted_states_stay_out_when_they_come_back_from_their_file(answers, 
 def test_a_saved_monotonicity_test_has_no_small_score_group(answers, supplied, tmp_path):
     score = np.arange(len(answers)) * 1.5 if supplied else None
     test = pb.monotonicity(answers, score=score, method="exact")
-    assert any(1 in test.counts(item).sum().to_numpy() for item in test.items)
+    assert any(test.counts(item).sum().between(1, 4).any() for item in test.items)
     path = test.save(tmp_path / "test.nc")
     for tree in (xr.load_datatree(path), test.idata):
         sizes = tree["observed_data/counts"].sum("rank").values

@@ -1,4 +1,4 @@
-"""What the three papers' simulation studies share."""
+"""What the three papers' simulation studies have in common."""
 
 from dataclasses import dataclass
 from itertools import product

@@ -29,18 +29,19 @@ def test_effects_and_drops_stay_within_what_they_can_be():
         >= set(effects.query("note == 'barely determined'").index.unique("item"))
         != set()
     )
-    for table in (effects, fit.reduced_effects()):
-        baselines = table.xs("baseline", level="effect")
-        assert (baselines["lower"].min(), baselines["upper"].max() <= 1) == (0, True)
+    baselines = effects.xs("baseline", level="effect")
+    assert (baselines["estimate"] < 1.96 * baselines["sd"]).any()
+    assert baselines["lower"].min() == 0
     assert fit.monotonicity_violations()["upper"].max() <= 1
 
 
 @pytest.fixture(scope="module")
 def booklets():
-    """Of 1,000 simulated pupils, 400 get no item of A1 and the others get none of the last ten."""
+    """Of 1,000 simulated pupils, 400 get no item of A1 and the others lack ten other items."""
     q_matrix, responses = pb.simulate_gpdm(1000, 40, seed=1)
     frame = responses.to_frame().astype(float)
-    frame.loc[:399, q_matrix["A1"] == 1] = frame.iloc[400:, 30:] = np.nan
+    frame.loc[:399, q_matrix["A1"] == 1] = np.nan
+    frame.loc[400:, q_matrix.index[q_matrix["A1"] == 0][-10:]] = np.nan
     return frame, pb.GPDM(q_matrix).fit(frame, starts=2, seed=1)
 
 

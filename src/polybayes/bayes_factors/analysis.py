@@ -23,7 +23,7 @@ from polybayes.inputs.names import Names
 from polybayes.parallel import n_threads, replicate
 from polybayes.seeds import fixed_seed
 
-MOST_SAMPLED_GROUPS = 100
+MOST_SCORE_GROUPS = 100
 
 
 def monotonicity(
@@ -161,7 +161,9 @@ def _test(
     if not exact:
         _require_samplable(distinct)
         import_module("arviz_stats.base")  # once, before threads race to do it
-    distinct.sort(key=lambda h: -h.n_steps * h.n_groups)  # long tasks first keep all cores busy
+    distinct.sort(
+        key=lambda h: -h.n_steps * h.n_score_groups
+    )  # long tasks first keep all cores busy
     if exact and people < 20_000:  # quicker than starting threads
         n_jobs, progress = 1, False
     done = replicate(
@@ -189,9 +191,9 @@ def _evaluate(settings: Settings, hypothesis: Hypothesis, rng: np.random.Generat
 
 
 def _require_samplable(hypotheses: Sequence[Hypothesis]) -> None:
-    groups = max((h.n_groups for h in hypotheses if h.n_steps > 1), default=0)
-    if groups > MOST_SAMPLED_GROUPS:
+    n_score_groups = max((h.n_score_groups for h in hypotheses if h.n_steps > 1), default=0)
+    if n_score_groups > MOST_SCORE_GROUPS:
         raise InputError(
-            f"Item-level sampling takes up to {MOST_SAMPLED_GROUPS} score groups, not {groups}; "
-            "keep the default `min_group`, or use `method='exact'`."
+            f"Item-level sampling takes up to {MOST_SCORE_GROUPS} score groups, not "
+            f"{n_score_groups}; keep the default `min_group`, or use `method='exact'`."
         )

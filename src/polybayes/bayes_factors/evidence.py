@@ -34,7 +34,7 @@ class Evidence:
 
 def evaluate(hypothesis: Hypothesis, settings: Settings, rng: np.random.Generator) -> Evidence:
     """Weigh a hypothesis against its complement, by the method that the settings ask for."""
-    if hypothesis.n_groups < 2 or hypothesis.n_steps < 1:
+    if hypothesis.n_score_groups < 2 or hypothesis.n_steps < 1:
         return Evidence(0.0, 0.0, "untestable")
     if settings.method != "gibbs" and has_exact_fit(hypothesis):
         return Evidence(_exact_ln_bf(hypothesis), 0.0, "exact")
@@ -80,8 +80,8 @@ class FitSampler:
 
 
 def _first_sweeps(hypothesis: Hypothesis) -> int:
-    """Larger tables mix more slowly. Powers of two let tests share their complexity."""
-    return 2 ** int(math.log2(max(hypothesis.n_steps * hypothesis.n_groups / 20, 1)))
+    """Larger tables mix more slowly. Powers of two let tests reuse their complexity."""
+    return 2 ** int(math.log2(max(hypothesis.n_steps * hypothesis.n_score_groups / 20, 1)))
 
 
 def _linearised_log_odds(log_weights: Floats) -> Floats:
@@ -105,7 +105,9 @@ def _prior_log_odds(hypothesis: Hypothesis, settings: Settings, sweeps: int) -> 
     ln_complexity = hypothesis.ln_complexity()
     if ln_complexity is not None:
         return _log_odds(ln_complexity)
-    rows, columns = sorted([hypothesis.n_steps + 1, hypothesis.n_groups])  # transposition is free
+    rows, columns = sorted(
+        [hypothesis.n_steps + 1, hypothesis.n_score_groups]
+    )  # transposition is free
     return _sampled_complexity(
         rows, columns, settings.chains, settings.draws, sweeps, settings.seed
     )

@@ -38,7 +38,7 @@ def _independent_chains(hypothesis: Hypothesis) -> list[tuple[tuple[int, ...], .
         return [hypothesis.shapes]
     if hypothesis.form == "continuation":
         return [step.shapes for step in hypothesis.steps()]
-    if hypothesis.form == "adjacent" and hypothesis.n_groups == 2:
+    if hypothesis.form == "adjacent" and hypothesis.n_score_groups == 2:
         return [tuple(zip(*hypothesis.shapes, strict=True))]  # odds ratios survive transposition
     return None
 

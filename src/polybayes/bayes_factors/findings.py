@@ -174,7 +174,7 @@ def next_steps(table: pd.DataFrame, verdicts: pd.DataFrame, settings: Settings) 
     """What to do, other than about the cautions and about each item."""
     steps, flagged = [], (verdicts.advice != "").any()
     if flagged and len(verdicts) > 1:
-        steps.append("After any change, run the test again, since the items share their score.")
+        steps.append("After any change, run the test again, since each item is part of the score.")
     untested = table[(table.method == "untestable") & table.category.notna()]
     if len(untested):
         steps.append(

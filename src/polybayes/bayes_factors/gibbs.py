@@ -74,11 +74,11 @@ class GibbsSampler:
 
         The product over stages of the mean weight estimates the fit.
         """
-        groups, steps = self._tilt.shape
-        warm_up = draws * sweeps // 10 + 2 * groups
-        totals = np.full((chains, draws, groups), -np.inf)
+        n_score_groups, steps = self._tilt.shape
+        warm_up = draws * sweeps // 10 + 2 * n_score_groups
+        totals = np.full((chains, draws, n_score_groups), -np.inf)
         for chain in totals:
-            states = np.full((groups, groups + 1, steps), np.inf)
+            states = np.full((n_score_groups, n_score_groups + 1, steps), np.inf)
             states[:, 0] = -np.inf
             tables = self._inner, self._last, self._new, self._tilt, self._stride
             _run(states, *tables, self._sign, warm_up, sweeps, chain, rng)
@@ -100,18 +100,19 @@ def _run(
     rng: np.random.Generator,
 ) -> None:
     """Run one chain of every stage, adding the weights into ``totals``."""
-    groups, steps = tilt.shape
-    window = WINDOW if steps == 1 else groups
+    n_score_groups, steps = tilt.shape
+    window = WINDOW if steps == 1 else n_score_groups
     scratch = np.zeros(steps)
-    holder = np.arange(groups)  # holder[g] is the state with g groups; a swap exchanges two entries
+    # holder[g] is the state with g score groups; a swap exchanges two entries.
+    holder = np.arange(n_score_groups)
     for iteration in range(-warm_up - 1, len(totals) * sweeps):
-        for g in range(groups):
+        for g in range(n_score_groups):
             shorter = holder[g]
             weight = _weigh(states, shorter, g, new, tilt, sign, True, rng)
             if iteration >= 0:
                 row = iteration // sweeps
                 totals[row, g] = np.logaddexp(totals[row, g], weight)
-            if g + 1 < groups:
+            if g + 1 < n_score_groups:
                 longer = holder[g + 1]
                 if iteration < -warm_up:  # start each stage from the one before
                     for r in range(1, g + 2):

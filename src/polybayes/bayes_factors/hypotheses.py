@@ -44,7 +44,7 @@ class Hypothesis:
         return len(self.shapes) - 1
 
     @property
-    def n_groups(self) -> int:
+    def n_score_groups(self) -> int:
         return len(self.shapes[0])
 
     def steps(self) -> list[Self]:
@@ -53,13 +53,13 @@ class Hypothesis:
 
     def ln_complexity(self) -> float | None:
         """Log prior probability of the hypothesis, or None where it has no closed form."""
-        m, groups = self.n_steps, self.n_groups
+        m, n_score_groups = self.n_steps, self.n_score_groups
         if self.form == "continuation" or m == 1:
-            return -m * math.lgamma(groups + 1)
+            return -m * math.lgamma(n_score_groups + 1)
         if self.form == "cumulative":  # the fraction of orderings that are standard Young tableaux
-            hooks = np.arange(m)[:, None] + np.arange(groups) + 1
-            return groups * math.lgamma(m + 1) - float(np.log(hooks).sum())
-        return -math.lgamma(m + 2) if groups == 2 else None
+            hooks = np.arange(m)[:, None] + np.arange(n_score_groups) + 1
+            return n_score_groups * math.lgamma(m + 1) - float(np.log(hooks).sum())
+        return -math.lgamma(m + 2) if n_score_groups == 2 else None
 
 
 @dataclass(frozen=True)

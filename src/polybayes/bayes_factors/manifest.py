@@ -93,18 +93,18 @@ def supplied_score_tables(responses: Responses, score: Any, scale: str) -> list[
     values = _aligned_score(score, responses.index)
     scored = ~np.isnan(values) & (responses.counts > 0)
     values, ranks, weights = values[scored], responses.ranks[scored], responses.counts[scored]
-    scores, groups = np.unique(values, return_inverse=True)
+    scores, score_group = np.unique(values, return_inverse=True)
     if len(scores) < 2:
         raise InputError("`score` must take at least two different values.")
     if len(scores) > MOST_SCORE_VALUES:
-        sizes = np.bincount(groups, weights)
+        sizes = np.bincount(score_group, weights)
         bins = (sizes.cumsum() - sizes / 2) * SCORE_BINS // sizes.sum()
-        groups = np.unique(bins, return_inverse=True)[1][groups]
-        scores = np.bincount(groups, weights * values) / np.bincount(groups, weights)
+        score_group = np.unique(bins, return_inverse=True)[1][score_group]
+        scores = np.bincount(score_group, weights * values) / np.bincount(score_group, weights)
     answered = _answered(responses)
     tables = []
     for j, (item, codes) in enumerate(responses.categories.items()):
-        counts = _tabulate(ranks[:, j], groups, weights, (len(codes), len(scores)))
+        counts = _tabulate(ranks[:, j], score_group, weights, (len(codes), len(scores)))
         tables.append(ManifestTable(item, scale, codes, scores, counts, answered[j], falls(counts)))
     return tables
 
@@ -159,8 +159,10 @@ def _answered(responses: Responses) -> list[int]:
     return [int(responses.counts[ranks >= 0].sum()) for ranks in responses.ranks.T]
 
 
-def _tabulate(ranks: Ints, groups: Ints, weights: Ints, shape: tuple[int, int]) -> Ints:
-    cells = (ranks.astype(np.int64) + 1) * shape[1] + groups  # missing answers fill a spare row
+def _tabulate(ranks: Ints, score_group: Ints, weights: Ints, shape: tuple[int, int]) -> Ints:
+    cells = (ranks.astype(np.int64) + 1) * shape[
+        1
+    ] + score_group  # missing answers fill a spare row
     counts = np.bincount(cells, weights, (shape[0] + 1) * shape[1])
     return counts.reshape(-1, shape[1])[1:].astype(np.int64)
 

@@ -79,7 +79,7 @@ class MonotonicityTest:
                 "lower": case.lower,
                 "upper": case.upper,
                 "people": case.people,
-                "groups": case.hypothesis.n_groups,
+                "groups": case.hypothesis.n_score_groups,
             }
             | {name: getattr(evidence, name) for name in _EVIDENCE}
             for table, case, evidence in rows

@@ -66,9 +66,9 @@ def _members(scales: Mapping[str, Names] | None) -> dict[str, list[Any]]:
         raise InputError("`scales` must be a dict that gives each scale's name its items.")
     listed = [item for names in members.values() for item in names]
     twice = repeated(map(key, listed))
-    if shared := list(dict.fromkeys(item for item in listed if key(item) in twice)):
+    if again := list(dict.fromkeys(item for item in listed if key(item) in twice)):
         raise InputError(
-            f"`scales` lists {listing(shared)} more than once; test overlapping scales in "
+            f"`scales` lists {listing(again)} more than once; test overlapping scales in "
             "separate calls."
         )
     return members

@@ -131,11 +131,11 @@ def monotonicity_study(
         [(*tasks[k], *outcome) for k, outcomes in done.results.items() for outcome in outcomes],
         columns=[*keys, "verdict"],
     )
-    groups = runs.assign(
+    conditions = runs.assign(
         violated=runs.verdict == findings.VIOLATED, supported=runs.verdict == findings.SUPPORTED
     ).groupby(keys, sort=False)
-    shares = groups[["violated", "supported"]].mean()
-    return Study(shares.assign(replications=groups.size()), settings.seed)
+    shares = conditions[["violated", "supported"]].mean()
+    return Study(shares.assign(replications=conditions.size()), settings.seed)
 
 
 def _check(condition: Condition) -> None:

@@ -45,8 +45,8 @@ def towards_order(ratios: Ratios) -> Floats:
         bound = ln_chernoff_bound(ratios, tilt)
         return bound - np.log(tilt).sum() if bound < np.inf else bound
 
-    _, groups, steps = ratios.shapes.shape
-    tilt = np.full((groups - 1, steps), 0.25 / steps)
+    _, n_score_groups, steps = ratios.shapes.shape
+    tilt = np.full((n_score_groups - 1, steps), 0.25 / steps)
     value = objective(tilt)
     for _ in range(500):
         shapes = ratios.tilted(net_tilt(tilt))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from polybayes.findings import CAUTION, NOTE, Finding, Kind
-from polybayes.gpdm.accuracy import LEAST_SEPARATION, mastery_in_sets, measurement
+from polybayes.gpdm.accuracy import MOST_UNANSWERED, mastery_in_sets, measurement
 from polybayes.gpdm.design import Design
 from polybayes.results.fit import Fit
 
@@ -43,8 +43,8 @@ OFTEN_UNMEASURED = Kind(
     "often unmeasured",
     "Design",
     "certainty",
-    "For many respondents the test does not measure {subject}: up to {share:.0%} of them answered "
-    "none of such an attribute's items.",
+    "The test barely measures {subject}: as many as {share:.0%} of the respondents answered none "
+    "of an attribute's items.",
 )
 
 
@@ -64,12 +64,13 @@ def cautions(fit: Fit[Design], grave: bool = False) -> Iterator[Finding]:
         every, some = mastery_in_sets(fit.model)
         names = fit.model.profiles.columns[(some & ~every).any(axis=0)]
         yield NOT_TOLD_APART.found(NOTE, names, sets=n_sets, profiles=len(spec.classes))
-    table = measurement(fit)
-    blurred = table["separation"] < LEAST_SEPARATION
-    if blurred.any():
-        yield BARELY_MEASURED.found(NOTE, table.index[blurred], least=table["separation"].min())
-    if len(unasked := table["unanswered"][table["barely_measured"] & ~blurred]):
-        yield OFTEN_UNMEASURED.found(NOTE, unasked.index, share=unasked.max())
+    weak = measurement(fit).loc[lambda table: table["barely_measured"]]
+    unasked = weak["unanswered"] > MOST_UNANSWERED
+    if not unasked.all():
+        least = weak["separation"][~unasked].min()
+        yield BARELY_MEASURED.found(NOTE, weak.index[~unasked], separation=least)
+    if unasked.any():
+        yield OFTEN_UNMEASURED.found(NOTE, weak.index[unasked], share=weak["unanswered"].max())
 
 
 def _remedy(model: Design) -> str:

@@ -82,7 +82,7 @@ def balanced_q_matrix(n_items: int) -> pd.DataFrame:
 
 
 def threshold_shares(profiles: Ints, correlation: float) -> Floats:
-    """The profiles' probabilities, by quadrature over the factor that the attributes share."""
+    """The profiles' probabilities, by quadrature over the attributes' common factor."""
     from scipy.special import ndtr
 
     factor, weights = np.polynomial.hermite_e.hermegauss(200)

@@ -33,7 +33,7 @@ def simulate_polim(
         The size of the random structure.
     accuracy : float, default 0.85
         The paper's m: each true level is answered with a probability drawn from [m, 1). The
-        errors share the rest in random proportions.
+        errors split the rest in random proportions.
     monotone : bool, default True
         Sort each row's errors, so that a nearer answer is likelier.
     states : DataFrame, path or array, optional

@@ -70,7 +70,7 @@ class Questioner:
     def replay(self, ranks: Ints) -> tuple[Floats, Ints]:
         """Each pattern's final class probabilities and number of answers.
 
-        Patterns that have answered alike so far share a node, whose work is done once.
+        Patterns that have answered alike so far have one node, whose work is done once.
         """
         final, used = np.empty((len(ranks), len(self.prior))), np.empty(len(ranks), int)
         patterns, node = np.arange(len(ranks)), np.zeros(len(ranks), int)

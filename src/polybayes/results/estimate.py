@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from polybayes.arrays import Floats, Seed
 from polybayes.inference.ascent import Solution
-from polybayes.inputs.responses import Responses
-from polybayes.results.fit import FittedModel
+from polybayes.results.fit import Data, FittedModel
 from polybayes.results.point import Estimator, PointFit
 from polybayes.results.result import Result
 
@@ -47,7 +46,7 @@ class Estimate(Result):
     def __init__(
         self,
         model: FittedModel,
-        responses: Responses,
+        responses: Data,
         seed: int | None,
         estimator: Estimator,
         best: Solution,
@@ -124,7 +123,7 @@ class Estimate(Result):
 
     @classmethod
     def _from_record(
-        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+        cls, model: FittedModel, responses: Data, record: dict[str, Any], tree: xr.DataTree
     ) -> Self:
         loglik, converged, iterations = record["solution"]
         best = Solution(loglik, record["class_probs"], record["item_probs"], converged, iterations)

@@ -10,13 +10,14 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.errors import InputError, require_probability
-from polybayes.inputs.responses import Responses
+from polybayes.inputs.responses import Coding, Responses
 from polybayes.kernels.likelihood import add_class_posteriors, log_likelihoods
 from polybayes.latent.specification import Specification
 from polybayes.results.simulation import Simulation, simulate
 
 # A function of (draw, class) and (draw, cell) probabilities that returns (draw, quantity).
 type Quantity = Callable[[Floats, Floats], Floats]
+type Data = Responses | Coding  # a fit that was saved without its responses keeps their coding
 
 _CHUNK = 4_000_000  # entries in the largest table of patterns by classes
 
@@ -42,31 +43,31 @@ class Fit[M: FittedModel]:
     sampled, users_model = True, False
 
     def __init__(
-        self, model: M, responses: Responses, seed: int | None, classes: Floats, cells: Floats
+        self, model: M, data: Data, seed: int | None, classes: Floats, cells: Floats
     ) -> None:
         self.model, self.spec, self.seed = model, model.spec, seed
-        self._responses, self._draws = responses, (classes, cells)
-        self.coding, self.has_data = responses.coding, len(responses.ranks) > 0
+        self._data, self._draws, self.has_data = data, (classes, cells), isinstance(data, Responses)
+        self.coding = data.coding if isinstance(data, Responses) else data
         self.known: dict[str, Any] = {}
 
     @property
     def responses(self) -> Responses:
         """The fitted responses."""
-        if not self.has_data:
+        if not isinstance(self._data, Responses):
             raise InputError("This needs the fitted responses, but the fit was saved without them.")
-        return self._responses
+        return self._data
 
     @cached_property
     def n_respondents(self) -> int:
         """The size of the sample."""
-        return self._responses.n_respondents if self.has_data else self.known["n_respondents"]
+        return self.responses.n_respondents if self.has_data else self.known["n_respondents"]
 
     @cached_property
     def n_answering(self) -> int:
         """Those who gave an answer. Everyone, if a file without data does not say."""
         if not self.has_data:
             return self.known.get("n_answering", self.n_respondents)
-        return self._responses.n_answering
+        return self.responses.n_answering
 
     @cached_property
     def n_answers(self) -> Floats:
@@ -135,7 +136,7 @@ class Fit[M: FittedModel]:
 
     def coded(self, responses: Any = None) -> Responses:
         """Raw answers coded as the fitted ones were; by default the fitted responses."""
-        if responses is None or responses is self._responses:
+        if responses is None or responses is self._data:
             return self.responses
         return self.coding.apply(responses)
 

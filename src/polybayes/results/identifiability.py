@@ -252,7 +252,7 @@ def many_starts(fit: Fit[Any], starts: int, seed: Seed, **options: Any) -> ManyS
     if len(best) < 2:
         return ManyStarts(logliks, sd, None, [], f"Undecided: {found}; try more starts.")
     involved, member_of = sd.to_numpy() >= _AGREEMENT, spec.equivalent[1]
-    involved[: len(member_of)] |= np.bincount(member_of)[member_of] > 1  # EM shares these equally
+    involved[: len(member_of)] |= np.bincount(member_of)[member_of] > 1  # EM splits these equally
     verdict = (
         f"{'Not identified' if involved.any() else 'Plausibly identified'}: {found}, and their "
         f"largest sd is {sd.max():.2g}{_concerning(spec, involved)}."

@@ -66,7 +66,7 @@ def information(
             scores = np.hstack([posterior[part], in_cell]) @ by_count
             scores *= np.sqrt(patterns.counts[where][part])[:, None]
             matrix += scores.T @ scores
-    # The basis is scaled so that an eigenvalue is about the share of information not missing.
+    # The basis is scaled so that an eigenvalue is about the part of the information not missing.
     values, vectors = np.linalg.eigh(matrix / people)
     directions, informed = (basis @ vectors).T, values > tolerance
     spread = directions[informed] / np.sqrt(people * values[informed])[:, None]

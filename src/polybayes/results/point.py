@@ -13,11 +13,11 @@ from polybayes.errors import require_count, require_probability
 from polybayes.findings import number
 from polybayes.inference.ascent import SAME_VALUE, Solution, search
 from polybayes.inference.discrepancy import minimum_discrepancy, shared_counts
-from polybayes.inputs.responses import Patterns, Responses
+from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
 from polybayes.parallel import replicate
-from polybayes.results.fit import Fit, FittedModel, Quantity, spread_of, summary_table
+from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, summary_table
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
 
 VAGUE = "barely determined"
@@ -73,7 +73,7 @@ class PointFit[M: FittedModel](Fit[M]):
     def __init__(
         self,
         model: M,
-        responses: Responses,
+        responses: Data,
         seed: int | None,
         estimator: Estimator,
         best: Solution,

@@ -12,8 +12,7 @@ from polybayes.arrays import Seed
 from polybayes.errors import InputError, require_count
 from polybayes.findings import number
 from polybayes.inference.convergence import Convergence
-from polybayes.inputs.responses import Responses
-from polybayes.results.fit import Fit, FittedModel
+from polybayes.results.fit import Data, Fit, FittedModel
 from polybayes.results.loo import Loo, psis_loo
 from polybayes.results.result import Result
 from polybayes.results.sensitivity import THRESHOLD, log_prior, sensitivity
@@ -43,7 +42,7 @@ class Posterior(Result):
     def __init__(
         self,
         model: FittedModel,
-        responses: Responses,
+        responses: Data,
         seed: int | None,
         idata: xr.DataTree,
         checked: Convergence | None = None,
@@ -177,7 +176,7 @@ class Posterior(Result):
 
     @classmethod
     def _from_record(
-        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+        cls, model: FittedModel, responses: Data, record: dict[str, Any], tree: xr.DataTree
     ) -> Self:
         from polybayes.storage import OWN_NODE
 

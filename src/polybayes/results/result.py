@@ -17,7 +17,7 @@ from polybayes.findings import Finding
 from polybayes.inputs.names import Names, find
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.results.adaptive import AdaptiveAssessment
-from polybayes.results.fit import Fit, FittedModel, Quantity
+from polybayes.results.fit import Data, Fit, FittedModel, Quantity
 from polybayes.results.identifiability import (
     ASKED,
     PRINTED,
@@ -352,14 +352,10 @@ class Result(Described):
     @classmethod
     def _restore(cls, model: FittedModel, record: dict[str, Any], tree: xr.DataTree) -> Self:
         """The inverse of `save`."""
-        coding = Coding.from_dict(record["coding"])
-        responses = Responses(
-            record.get("ranks", np.empty((0, len(coding.items)), np.int8)),
-            record.get("index", pd.RangeIndex(0)),
-            record.get("counts", np.empty(0, np.int64)),
-            coding,
-        )
-        result = cls._from_record(model, responses, record, tree)
+        data: Data = (coding := Coding.from_dict(record["coding"]))
+        if "ranks" in record:
+            data = Responses(record["ranks"], record["index"], record["counts"], coding)
+        result = cls._from_record(model, data, record, tree)
         result._fit.known |= record
         return result
 
@@ -394,6 +390,6 @@ class Result(Described):
     @classmethod
     @abstractmethod
     def _from_record(
-        cls, model: FittedModel, responses: Responses, record: dict[str, Any], tree: xr.DataTree
+        cls, model: FittedModel, responses: Data, record: dict[str, Any], tree: xr.DataTree
     ) -> Self:
         """The inverse of `_record`."""
