@@ -85,7 +85,8 @@ def test_monotonicity_tells_a_reversed_item_from_the_rest(tmp_path):
     rng = np.random.default_rng(0)
     answers = np.digitize(rng.normal(size=(600, 1)) + rng.normal(size=(600, 6)), [-0.6, 0.6])
     answers[:, 0] = 2 - answers[:, 0]
-    test = pb.monotonicity(pd.DataFrame(answers, columns=list("abcdef")), seed=1)
+    with pytest.warns(pb.FitWarning, match="'a' runs against the score"):
+        test = pb.monotonicity(pd.DataFrame(answers, columns=list("abcdef")), seed=1)
     lowest = test.table.groupby("item")["ln_bf"].min()
     assert lowest["a"] < -50
     assert lowest.drop("a").min() > -10
