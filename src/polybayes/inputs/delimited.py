@@ -15,6 +15,7 @@ from polybayes.inputs.names import repeated, tidy
 from polybayes.limits import MAX_CELLS, MAX_ITEMS, require_within
 
 _HEAD_CHARACTERS, _HEAD_LINES = 2**21, 2000
+_QUOTED = re.compile(r'"[^"]*"')
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"|\s*+\[\s*+\[')
 
 
@@ -68,7 +69,8 @@ def read_delimited(
     except pd.errors.ParserError as error:
         require_even_rows()
         raise InputError(f"{name} cannot be read ({' '.join(str(error).split())}).") from error
-    if width > named or body.count(separator) != (width - 1) * len(frame):
+    unquoted = _QUOTED.sub("", body) if '"' in body else body
+    if width > named or unquoted.count(separator) != (width - 1) * len(frame):
         require_even_rows()
     return None if names is None else names + [""] * (width - named), frame
 

@@ -1,5 +1,6 @@
 """Which rows are no respondents: means, totals and answer keys."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
@@ -24,7 +25,8 @@ def require_respondents(
     most = min(_MOST, len(ids) // 3)
     answers = [c for c in columns.values() if 0 < len(c.tally) <= MAX_CATEGORIES + _MOST]
     by_codes = _foreign_rows(answers, declared, most) | _total_rows(answers, declared)
-    by_ids = set() if trust_ids else {r for r in _odd_ids(ids, most) if _is_statistic(answers, r)}
+    words = set() if trust_ids else _odd_ids(ids, most)
+    by_ids = {row for row in words if _is_statistic(answers, row, by_codes - {row})}
     if not (rows := sorted(by_codes | by_ids)):
         return
     found = row_numbers[rows].tolist()
@@ -109,24 +111,25 @@ def _odd_ids(ids: pd.Index, most: int) -> set[int]:
     """The few ids without a digit, where the others are numbered in a common way."""
     if ids.dtype.kind != "O" or isinstance(ids, pd.MultiIndex):
         return set()
-    text = ids.astype("string").fillna("0")
-    is_numbered = np.asarray(text.str.contains(r"\d"), bool)
+    text = (ids if isinstance(ids.dtype, pd.StringDtype) else ids.astype("string")).fillna("0")
+    is_numbered = np.asarray(text.str.contains("[0-9]"), bool)
     if not 0 < (~is_numbered).sum() <= most:
         return set()
-    stems = text[is_numbered][:1000].str.replace(r"\d+", "0", regex=True)
+    stems = text[is_numbered][:1000].str.replace("[0-9]+", "0", regex=True)
     if stems.nunique() > max(len(stems) // 10, 1):  # user names and random strings
         return set()
     return {row for row in np.flatnonzero(~is_numbered).tolist() if text[row][:1].isalpha()}
 
 
-def _is_statistic(columns: list[Column], row: int) -> bool:
+def _is_statistic(columns: list[Column], row: int, summaries: set[int]) -> bool:
     """Whether a row mostly has each item's highest, lowest, middle or commonest code."""
     hits = []
     for column in columns:
+        tally = Counter(column.tally)
+        tally -= Counter(code for other in summaries for code in _codes([column], other))
         for code in _codes([column], row):
-            codes: list[Code] = [*numbers(column.tally)] or list(column.tally)
-            below = np.cumsum([column.tally[other] for other in codes])
-            median = codes[np.searchsorted(below, below[-1] / 2)]
-            mode = max(column.tally, key=column.tally.__getitem__)
+            codes: list[Code] = [*numbers(tally)] or list(tally)
+            below = np.cumsum([tally[other] for other in codes])
+            median, mode = codes[np.searchsorted(below, below[-1] / 2)], tally.most_common(1)[0][0]
             hits.append([code == other for other in (codes[-1], codes[0], median, mode)])
     return bool(hits and np.mean(hits, axis=0).max() >= 0.7)

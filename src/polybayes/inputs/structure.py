@@ -80,6 +80,8 @@ def read_structure(
         pairs = zip(items, frame.items(), strict=True)
         states = pd.DataFrame({item: _levels(item, cells) for item, (_, cells) in pairs}, index)
     _require_distinct_states(states, "are duplicates; list each state once")
+    if table.from_file:
+        _require_no_total(states)
     if unnamed:
         states.attrs[UNNAMED] = True
     if verbose and table.from_file:
@@ -149,6 +151,16 @@ def _levels(item: str, cells: pd.Series) -> np.ndarray:
         )
     is_numeric = len(numbers(column.tally)) == len(column.tally)
     return np.array(column.values, dtype=None if is_numeric else object)[column.pointers]
+
+
+def _require_no_total(states: pd.DataFrame) -> None:
+    """Refuse a last row that adds up the others, and lies well beyond their levels."""
+    levels = states.to_numpy()
+    if levels.dtype == object or len(levels) < 3:
+        return
+    others, last = levels[:-1], levels[-1]
+    if (others.sum(axis=0) == last).all() and np.median(last) > others.max() + 1:
+        raise InputError(f"Row {len(levels)} of the structure is the sum of the others; remove it.")
 
 
 def _require_distinct_states(states: pd.DataFrame, fault: str) -> None:

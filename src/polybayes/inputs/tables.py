@@ -187,11 +187,11 @@ def _binary(
             return Table(frame, from_file=True, lost_order=lost).noting("File", origin)
         if suffix in _R:
             frame, title = read_r(path, name, sheet)
-            table = as_table(
-                frame.to_numpy() if isinstance(frame.columns, pd.RangeIndex) else frame
-            )
+            named = not isinstance(frame.columns, pd.RangeIndex)
+            if not named:
+                frame = frame.set_axis(default_names(frame.shape[1]), axis=1)
             origin = origin if title is None else f"{origin}, table '{title}'"
-            return table.noting("File", origin, from_file=True)
+            return Table(frame, named, from_file=True).noting("File", origin)
         grid, title = read_sheet(path, name, sheet)
     except InputError:
         raise

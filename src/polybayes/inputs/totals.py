@@ -44,11 +44,13 @@ def doubts_from_totals(columns: Mapping[str, Column], items: Sequence[str]) -> d
 
 def _neighbours(terms: Floats, total: Floats) -> list[int]:
     """Neighbouring columns that add up to the total. This needs few rows, however many columns."""
-    running = np.column_stack([np.zeros(len(terms)), terms.cumsum(axis=1)])
-    starts = {(column + total).round(6).tobytes(): j for j, column in enumerate(running.T)}
-    for stop, column in enumerate(running.T):
-        start = starts.get(column.round(6).tobytes(), stop)
-        if stop - start > 1:
+    # One random projection stands for a whole column; a match is then checked in full.
+    probe = np.random.default_rng(0).integers(2**20, size=len(total))
+    running, wanted = np.append(0, (probe @ terms).cumsum()).round(3), probe @ total
+    stops = {value: stop for stop, value in enumerate(running.tolist())}
+    for start, value in enumerate((running + wanted).round(3).tolist()):
+        stop = stops.get(value, start)
+        if stop - start > 1 and np.allclose(terms[:, start:stop].sum(axis=1), total):
             return list(range(start, stop))
     return []
 
@@ -57,10 +59,10 @@ def _any_terms(terms: Floats, total: Floats) -> list[int]:
     """Columns anywhere that add up to the total, some of them perhaps reversed."""
     if terms.shape[1] > _REGRESSORS:
         return []
-    rows = np.unique(np.column_stack([terms, np.ones(len(terms)), total]), axis=0)
-    weights, _, rank, _ = np.linalg.lstsq(rows[:, :-1], rows[:, -1])
-    signs = weights[:-1].round()
-    is_exact = np.ptp(rows[:, :-2] @ signs - rows[:, -1]) < 1e-6
-    if not is_exact or len(rows) < rank + _EVIDENCE or np.abs(signs).max() > 1:
+    centred = terms - terms.mean(axis=0)
+    weights, _, rank, _ = np.linalg.lstsq(centred.T @ centred, centred.T @ total)
+    signs = weights.round()
+    if np.ptp(terms @ signs - total) > 1e-6 or np.abs(signs).max() > 1 or np.abs(signs).sum() < 2:
         return []
-    return np.flatnonzero(signs).tolist() if np.count_nonzero(signs) > 1 else []
+    is_evident = len(np.unique(terms, axis=0)) > rank + _EVIDENCE
+    return np.flatnonzero(signs).tolist() if is_evident else []

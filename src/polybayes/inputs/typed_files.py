@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from polybayes.errors import InputError, listing
@@ -84,7 +85,7 @@ def read_r(path: Path, name: str, wanted: str | int | None) -> tuple[pd.DataFram
     for title, value in _flattened({"": objects} if is_single else objects).items():
         if isinstance(value, xarray.DataArray) and value.ndim == 2:
             value = value.to_pandas().rename_axis(index=None, columns=None)
-        if pd.api.types.is_array_like(value) and value.ndim == 2:
+        if isinstance(value, pd.DataFrame | np.ndarray) and value.ndim == 2:
             tables[title] = pd.DataFrame(value)
     if not tables:
         raise InputError(f"{name} holds no data frame or matrix.")
