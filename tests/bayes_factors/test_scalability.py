@@ -76,3 +76,14 @@ def test_bad_input(frame):
         pb.scalability(frame, prob=95)
     with pytest.raises(pb.InputError, match="same answer to 'b'"):
         pb.scalability(pd.DataFrame({"a": [0, 1, 1, None], "b": [1, 1, 1, 0]}))
+
+
+def test_each_pair_uses_those_who_answered_it(frame):
+    first, second = frame.columns[:2]
+    skipped = frame.assign(**{second: frame[second].where(frame[first] == frame[first].max())})
+    table = pb.scalability(skipped, pairs=True)
+    assert table.loc[(first, second), "verdict"] == "undefined"
+    for pair, row in table.drop((first, second)).iterrows():
+        both = skipped[list(pair)].dropna()
+        alone = pb.scalability(both).loc["scale"]
+        assert (row.H, row.se, row.n) == pytest.approx((alone.H, alone.se, len(both)))

@@ -64,6 +64,7 @@ def test_numbered_items_match_by_name_first(answers):
     np.testing.assert_array_equal(q_matrix, Q[::-1])
 
 
+@pytest.mark.filterwarnings("ignore:The Q-matrix leaves out 'JKCREP'")
 def test_real_q_matrices_either_way_round(data):
     paths = sorted(data.glob("*/q_matrix.csv"))
     assert len(paths) >= 5

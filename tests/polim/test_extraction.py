@@ -151,3 +151,12 @@ def test_a_single_state_gives_independent_items(simulated):
 def test_no_holdout_means_no_default_fit(simulated):
     with pytest.raises(pb.InputError, match="Nobody was held out"):
         pb.extract_structure(simulated[1], holdout=0, sizes=8, splits=1, seed=1).fit()
+
+
+@pytest.mark.parametrize("n_items", [3, 6])
+def test_data_without_errors_give_all_their_states(n_items):
+    chain = np.tri(n_items + 1, n_items, -1, int)
+    answers = chain[np.random.default_rng(1).integers(len(chain), size=400)]
+    found = pb.extract_structure(answers, splits=3, seed=1)
+    assert as_set(found.states) == set(map(tuple, chain.tolist()))
+    assert "size won" not in repr(found)
