@@ -70,3 +70,13 @@ def test_thirty_million_people_in_eight_rows_take_little_memory(tmp_path):
     assert loo.se == pytest.approx(100_000**0.5 * small.loo().se)
     assert checks.total_scores["observed"].tolist() == [9e6, 6e6, 6e6, 9e6]
     pd.testing.assert_frame_equal(accuracy, small.accuracy())
+
+
+def test_a_bootstrap_of_crowded_rows_has_the_fitted_shares_and_the_real_gaps():
+    frame = counted(1).to_frame().astype(float).assign(n=1_000_000 * counted(1).counts)
+    frame.loc[0, "a"] = np.nan
+    fit = pb.GPDM(Q_MATRIX).fit(pb.read_responses(frame, count="n", verbose=False), seed=1)
+    ranks, counts, _ = predictive.replicated_patterns(fit._fit, np.random.default_rng(1))
+    assert (len(ranks), counts[ranks[:, 0] < 0].sum()) == (12, 9e6)
+    chances = np.exp(fit.log_likelihood(pd.DataFrame(ranks, columns=list("abc")).where(ranks >= 0)))
+    np.testing.assert_allclose(counts, np.where(ranks[:, 0] < 0, 9e6, 21e6) * chances, rtol=0.01)

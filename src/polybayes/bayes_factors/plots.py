@@ -36,12 +36,7 @@ BOUND_MARKERS = {"lower bound": ">", "upper bound": "<"}
 def plot_item(
     table: pd.DataFrame, item: str, ratios: pd.DataFrame, ax: Sequence[Axes] | None = None
 ) -> Figure:
-    """An item's three building blocks over the manifest score.
-
-    How to read it: each line is one step between two categories, and under monotonicity it never
-    falls. Points are the score groups that the test used, and bands their credible intervals. A
-    dashed line has strong evidence against monotonicity; a dip within the bands is weak evidence.
-    """
+    """An item's three building blocks over the manifest score."""
     steps = table[(table["item"] == item) & table.category.notna()]
     n_steps = int(steps.category.max())
     colours = colormaps["viridis"](np.linspace(0, 0.85, n_steps))
@@ -79,14 +74,7 @@ def plot_item(
 def plot_evidence(
     table: pd.DataFrame, threshold: float, level: str, ax: Sequence[Axes] | None = None
 ) -> Figure:
-    """The log Bayes factors of all items.
-
-    How to read it: a mark left of the grey band is strong evidence against monotonicity, and one
-    right of it strong evidence in favour. At category level each item has a mark for each step,
-    the lowest step on top, and violated steps are labelled with their categories. A triangle is a
-    bound and points towards the true value; a hollow mark could not be tested. The axis is
-    logarithmic outside the band.
-    """
+    """The log Bayes factors of all items."""
     require_choice("level", level, ["category", "item"])
     rows = table[table.category.isna() == (level == "item")]
     forms = [form for form in FORMS if (rows.form == form).any()]
@@ -153,12 +141,7 @@ def _draw_marks(axis: Axes, rows: pd.DataFrame, label: bool) -> None:
 
 
 def plot_convergence(table: pd.DataFrame, traces: Floats | None, worst: int = 6) -> Figure:
-    """Each chain's running estimate of ln BF, for the Bayes factors with the largest R-hat.
-
-    How to read it: the lines should close in on the grey band, which spans two Monte Carlo errors
-    either side of the pooled estimate. Single chains end up to twice as far out; one that stays
-    well away from the others has not mixed.
-    """
+    """Each chain's running estimate of ln BF, for the Bayes factors with the largest R-hat."""
     if traces is None:
         raise InputError("Nothing was sampled in this test, so there are no chains to plot.")
     sampled = table[table.iterations > 0].reset_index(drop=True)

@@ -257,6 +257,7 @@ class MonotonicityTest:
         """Plot ln BF across items, for each step or (``level="item"``) each item as a whole.
 
         Marks left of the grey band are evidence against monotonicity, and right of it in favour.
+        A triangle is a bound, and a hollow mark could not be tested.
         """
         from polybayes.bayes_factors.plots import plot_evidence
 

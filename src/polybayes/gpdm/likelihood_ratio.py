@@ -12,10 +12,10 @@ from polybayes.errors import FitWarning, InputError, require_choice, require_cou
 from polybayes.gpdm.nesting import carry_over, item_positions, why_not_nested
 from polybayes.gpdm.results import GPDMEstimate
 from polybayes.inference.ascent import SAME_VALUE
-from polybayes.inputs.responses import Patterns, Responses
-from polybayes.latent.simulation import draw_answers, draw_classes
+from polybayes.inputs.responses import Patterns
 from polybayes.parallel import replicate
 from polybayes.results.comparison import require_same_data
+from polybayes.results.predictive import replicated_patterns
 from polybayes.seeds import fixed_seed
 
 
@@ -145,11 +145,7 @@ def _replicate(
     reduced: GPDMEstimate, general: GPDMEstimate, _: int, rng: np.random.Generator
 ) -> float:
     """One statistic. The general model gets the search that it had on the real data."""
-    real = reduced.responses
-    answered = np.repeat(real.ranks >= 0, real.counts, axis=0)
-    classes = draw_classes(reduced.class_probs, len(answered), rng)
-    ranks = np.where(answered, draw_answers(reduced.spec, classes, reduced.item_probs, rng), -1)
-    patterns = Responses.from_ranks(ranks, real.categories).patterns
+    patterns = replicated_patterns(reduced._fit, rng)
     warm = reduced.class_probs, reduced.item_probs
     null = reduced._fit.estimator.run(reduced.spec, patterns, rng, warm=warm)[0]
 

@@ -25,7 +25,7 @@ def condition_bayes_factors(fit: Fit[Design], chains: int, metric: Metric, by: s
     """See `PoLIMPosterior.condition_bayes_factors`."""
     require_choice("by", by, ("item", "level"))
     if fit.model.monotone:
-        raise InputError("These Bayes factors need a posterior sampled without `monotone`.")
+        raise InputError("These Bayes factors need a posterior sampled with `monotone=False`.")
     if fit.users_model:
         raise InputError(
             "These Bayes factors need the prior, which draws from your own PyMC model do not "

@@ -33,11 +33,7 @@ _SHADES = LinearSegmentedColormap.from_list("shares", ["white", "#7fb8d8"])
 
 
 def plot_structure(model: Design, shares: Floats | None = None, ax: Axes | None = None) -> Figure:
-    """The states in their order.
-
-    How to read it: a line joins a state to one just above it, which is at least as high on every
-    item. A box gives each item's level and, for a fit, the share of respondents in that state.
-    """
+    """The states in their order."""
     advice = "a Hasse diagram of more is unreadable, so see class_probabilities()"
     require_within(len(model.states), MOST_STATES, "states", "The structure", advice)
     edges = covers(model.levels)
@@ -95,12 +91,7 @@ def _state_labels(model: Design) -> tuple[list[str], str]:
 
 
 def plot_extraction(record: pd.DataFrame, ax: Axes | None = None) -> Figure:
-    """The two discrepancies against the number of states.
-
-    How to read it: more states lie nearer to the respondents, but more of them have no respondent
-    nearby. The selected structure keeps the larger of the two distances least. Lines are means
-    over the splits, and bands their range.
-    """
+    """The two discrepancies against the number of states."""
     figure, ax = panel(ax, xlabel="Number of states", ylabel="Mean Manhattan distance")
     by_size = record.groupby("size")
     states, best = by_size["n_states"].mean(), record[record["selected"]].iloc[0]
@@ -120,11 +111,7 @@ def plot_extraction(record: pd.DataFrame, ax: Axes | None = None) -> Figure:
 
 
 def plot_recovery(parameters: pd.DataFrame) -> Figure:
-    """Mean estimates of the error probabilities against their true values, for one condition.
-
-    How to read it: an unbiased estimator stays on the diagonal. Answers next to the true level
-    are marked apart from those further away.
-    """
+    """Mean estimates of the error probabilities against their true values, for one condition."""
     errors = parameters[parameters["distance"] > 0]
     figure = NotebookFigure(figsize=(6, 5.6), layout="constrained")
     axes = figure.subplots(2, 2, sharex=True, sharey=True).ravel()

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import require_count, require_probability
-from polybayes.inputs.responses import Responses
+from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
 from polybayes.results.fit import Fit
@@ -80,7 +80,7 @@ def predictive_checks(
     """Replicate the data once for each draw of class and item probabilities."""
     require_probability(prob=prob)
     ranks, counts, _ = responses.patterns
-    if counts.sum() > _CROWDED * max(len(ranks), len(spec.classes)):
+    if _is_crowded(spec, responses):
         statistics = _Statistics(spec, ranks, counts)
         replicate = statistics.from_margins
     else:
@@ -99,6 +99,37 @@ def predictive_checks(
     columns = zip(statistics.observed, zip(*replicated, strict=True), indexes, strict=True)
     shares, scores, pairs = (_compare(o, np.array(r), index, prob) for o, r, index in columns)
     return PredictiveChecks(shares, scores, pairs, source)
+
+
+def _is_crowded(spec: Specification, responses: Responses) -> bool:
+    rows = max(len(responses.patterns.ranks), len(spec.classes))
+    return responses.n_respondents > _CROWDED * rows
+
+
+def replicated_patterns(fit: Fit[Any], rng: np.random.Generator) -> Patterns:
+    """Data simulated from a fit's means, that lack the answers which the real data lack."""
+    spec, real, (class_probs, item_probs) = fit.spec, fit.responses, fit.means
+    if not _is_crowded(spec, real):
+        answered = np.repeat(real.ranks >= 0, real.counts, axis=0)
+        ranks = draw_answers(spec, draw_classes(class_probs, len(answered), rng), item_probs, rng)
+        return Responses.from_ranks(np.where(answered, ranks, -1), real.categories).patterns
+    # Those who are alike so far stay in one row, which each item splits by its answers.
+    answered, people = booklets(real.patterns.ranks >= 0, real.patterns.counts)
+    split, table = _counted(people, class_probs, rng), spec.to_table(item_probs)
+    row, classes = np.nonzero(split)
+    ranks = np.zeros((len(row), len(spec.items)), np.int8)
+    ranks[~answered[row]], counts = -1, split[row, classes]
+    for j in range(len(spec.items)):
+        split = _counted(counts, table[spec.rows[j, classes]], rng)
+        row, rank = np.nonzero(split)
+        ranks, classes, counts = ranks[row], classes[row], split[row, rank]
+        ranks[:, j] = np.where(ranks[:, j] < 0, -1, rank)
+    return Responses.from_ranks(ranks, real.categories, counts=counts).patterns
+
+
+def _counted(people: Floats | Ints, probabilities: Floats, rng: np.random.Generator) -> Ints:
+    cleaned = np.maximum(probabilities, 0)
+    return rng.multinomial(people.astype(int), cleaned / cleaned.sum(-1, keepdims=True))
 
 
 class _Statistics:
@@ -123,7 +154,8 @@ class _Statistics:
         chosen = -np.diff([self.n_answers, *above], axis=0, append=0).T
         scores = np.bincount(ranks.sum(axis=1), self.counts, self.n_scores)[: self.n_scores]
         x = ranks[:, self.paired].astype(float)
-        sums = x.T @ self.present, (x * x).T @ self.present, (x.T * self.counts) @ x
+        scaled = x * np.sqrt(self.counts)[:, None]  # a product with itself takes half the time
+        sums = x.T @ self.present, (x * x).T @ self.present, scaled.T @ scaled
         return self._shares(chosen), scores, self._correlations(*sums)
 
     def from_respondents(
@@ -140,13 +172,8 @@ class _Statistics:
 
         Statistics are compared one at a time, so how they vary together does not matter.
         """
-
-        def counted(people: Floats, probabilities: Floats) -> Ints:
-            cleaned = np.maximum(probabilities, 0)
-            return rng.multinomial(people.astype(int), cleaned / cleaned.sum(-1, keepdims=True))
-
         table = self.spec.to_table(item_probs)[self.spec.rows]  # item x class x category
-        chosen = counted(self.n_answers, class_probs @ table)
+        chosen = _counted(self.n_answers, class_probs @ table, rng)
 
         # The distribution of a sum is a convolution, which is a product of Fourier transforms.
         size, scores = max(self.n_scores, table.shape[2]), np.zeros(self.n_scores)
@@ -157,13 +184,13 @@ class _Statistics:
         ):
             transforms = class_probs @ np.exp(np.tensordot(answered[rows], logs, 1))
             by_score = np.fft.irfft(transforms, size)[:, : self.n_scores]
-            scores += counted(people[rows], by_score).sum(axis=0)
+            scores += _counted(people[rows], by_score, rng).sum(axis=0)
 
         own, (first, second), ranks = table[self.paired], self.pairs, np.arange(table.shape[2])
         joint = np.tensordot(own * class_probs[:, None], own, (1, 1)).swapaxes(1, 2)
         by_pair = joint[first, second].reshape(len(first), len(ranks) ** 2)
         tables = np.zeros(joint.shape)
-        tables[first, second] = counted(self.together[self.pairs], by_pair).reshape(
+        tables[first, second] = _counted(self.together[self.pairs], by_pair, rng).reshape(
             -1, *joint.shape[2:]
         )
         tables += tables.transpose(1, 0, 3, 2)
