@@ -36,7 +36,7 @@ def test_compare_prefers_the_true_model_and_refuses_other_data(fitted, estimate,
     assert table.loc["wrong", "elpd_diff"] < -3 * table.loc["wrong", "dse"]
     table = pb.compare({"wrong": wrong.fit(responses, seed=0), "true": estimate})
     assert list(table.index) == ["true", "wrong"]
-    assert table.loc["true", "bic"] == pytest.approx(-2 * estimate.loglik + 31 * np.log(300))
+    assert table.loc["true", "bic"] == pytest.approx(-2 * estimate.loglik + 31 * np.log(299))
     for other in (responses.take(slice(1, None)), responses.merge("i1", [1, 2])):
         with pytest.raises(pb.InputError, match="different data"):
             pb.compare({"a": estimate, "b": model.fit(other, seed=0)})
@@ -50,7 +50,7 @@ def test_predictive_checks_pass_a_true_model(result):
         t["misfit"].any() for t in (checks.categories, checks.total_scores, checks.pairs)
     )
     assert checks.pairs.loc[("i0", "i2"), "observed"] == pytest.approx(
-        frame["i0"].corr(frame["i2"])
+        frame["i0__reversed"].corr(frame["i2"])
     )
     shares = frame["i1"].value_counts(normalize=True).sort_index()
     np.testing.assert_allclose(checks.categories.loc["i1", "observed"], shares)
