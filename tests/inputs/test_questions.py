@@ -165,6 +165,26 @@ def test_a_labelled_code_that_is_no_step(settle, read, scale, tmp_path, suffix, 
     assert "1 a, 2 b, 3 c, 4 d, 5 e" in repr(read(path))
 
 
+@pytest.mark.parametrize("name", ["phq9", "humor", "neuroticism", "graded20", "eclsk"])
+def test_real_labelled_scales_draw_no_question(read, data, tmp_path, name):
+    frame = pd.read_csv(data / name / "responses.csv").replace(-1, np.nan).astype(float)
+    labels = {item: {code: f"step {code}" for code in range(6)} for item in frame}
+    for n in (60, 1000):
+        sample = frame.sample(n, random_state=1)
+        pyreadstat.write_sav(sample, tmp_path / "a.sav", variable_value_labels=labels)
+        np.testing.assert_array_equal(read(tmp_path / "a.sav").to_frame(), sample)
+
+
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_a_labelled_scale_of_consistent_answers_draws_no_question(read, tmp_path, shift):
+    rng = np.random.default_rng(1)
+    answers = 3 + shift + 1.5 * rng.normal(size=(500, 1)) + 0.5 * rng.normal(size=(500, 6))
+    frame = pd.DataFrame(answers.round().clip(1, 5)).add_prefix("v")
+    labels = dict.fromkeys(frame, dict(enumerate("abcde", 1)))
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=labels)
+    np.testing.assert_array_equal(read(tmp_path / "a.sav").to_frame(), frame)
+
+
 def test_a_label_at_one_end_alone(settle, answers, tmp_path):
     frame = answers.set_axis(list("abcd"), axis=1)
     labels = dict.fromkeys(frame, {3: "ne sait pas"})

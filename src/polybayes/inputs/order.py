@@ -9,6 +9,7 @@ from polybayes.inputs.codes import Code, Column, numbers
 from polybayes.inputs.typed_files import ValueLabels
 
 _ROWS, _ITEMS = 5000, 100  # enough for the evidence, whatever the table's size
+_FEWEST = 3  # items with the same labels, of which the others place a person
 _EVIDENT = 2.5  # standard errors
 
 
@@ -24,8 +25,8 @@ def require_labels_in_order(columns: Mapping[str, Column], labels: ValueLabels) 
         ends = [
             (side[-size:], side[-size - 1])
             for side in (codes, codes[::-1])
-            for size in range(1, min(4, len(codes) - 1))
-            if all(code in words for code in side[-size:])
+            for size in (1, 2, 3)
+            if len(codes) > 2 * size and all(code in words for code in side[-size:])
         ]
         if not ends:
             continue
@@ -33,7 +34,7 @@ def require_labels_in_order(columns: Mapping[str, Column], labels: ValueLabels) 
         alone = [end for end, _ in ends if set(end) == set(words)]
         evidence = {tuple(end): _outwards(group, end, inner) for end, inner in ends}
         worst = min(evidence, key=lambda end: evidence[end])
-        if alone or evidence[worst] < -_EVIDENT:
+        if alone or (len(items) >= _FEWEST and evidence[worst] < -_EVIDENT):
             end = sorted(alone[0] if alone else worst)
             item = next(item for item in items if set(end) & set(columns[item].tally))
             raise InputError(
@@ -57,11 +58,13 @@ def negative_strays(columns: Collection[Column], pooled: Mapping[Code, int]) -> 
 def _outwards(columns: Collection[Column], end: Collection[float], inner: float) -> float:
     """By how many standard errors an end's choosers lie beyond those of the code next to it.
 
-    People are placed by their other answers, without that end. Items may point either way.
+    People are placed by their other answers, in which that end counts as the code next to it.
+    Items may point either way.
     """
     values = np.column_stack([column.sample(_ROWS) for column in list(columns)[:_ITEMS]])
     at_end, at_inner = np.isin(values, list(end)), values == inner
-    known = np.isfinite(values) & ~at_end
+    values[at_end] = inner
+    known = np.isfinite(values)
     means = np.where(known, values, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     centred = np.where(known, values - means, 0)
     covariance = centred.T @ centred
