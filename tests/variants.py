@@ -23,6 +23,7 @@ STATES = pd.DataFrame(
 FORMS = ["saturated", "dina", "dino", "acdm", "llm", "rrum"]
 VARIANTS = [f"{name}{end}" for name in ["polim", *FORMS] for end in ["", "-monotone"]]
 VARIANTS += ["saturated-hierarchy", "acdm-monotone-hierarchy", "dina-tied"]
+VARIANTS += ["saturated-higherorder", "dina-tied-loglinear", "saturated-uncentred"]
 
 
 def model_of(variant, **arguments):
@@ -30,6 +31,10 @@ def model_of(variant, **arguments):
     arguments["monotone"] = "monotone" in options
     if name == "polim":
         return pb.PoLIM(STATES, **arguments)
+    if "higherorder" in options or "loglinear" in options:
+        arguments["population"] = pb.LogLinear(1) if "loglinear" in options else pb.HigherOrder()
+    if "uncentred" in options:
+        arguments["prior"] = pb.Prior()
     hierarchy = [("multiply", "add")] if "hierarchy" in options else None
     q_matrix = TIED_Q_MATRIX if "tied" in options else Q_MATRIX
     return pb.GPDM(q_matrix, name, hierarchy=hierarchy, categories=CATEGORIES, **arguments)
@@ -40,7 +45,9 @@ def clear_tables(spec, strength=2.0):
     tables = {}
     for item in spec.items:
         steps = len(item.categories) - 1
-        weights = np.exp(-strength * np.abs(np.arange(steps + 1) - steps * item.heights[:, None]))
+        weights = np.exp(
+            -strength * np.abs(np.arange(steps + 1) - steps * item.relative_levels[:, None])
+        )
         tables[item.name] = weights / weights.sum(axis=1, keepdims=True)
     return tables
 

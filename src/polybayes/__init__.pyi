@@ -18,7 +18,6 @@ from .inputs.reader import read_responses as read_responses
 from .inputs.responses import Coding as Coding
 from .inputs.responses import Responses as Responses
 from .inputs.structure import read_structure as read_structure
-from .latent.prior import Prior as Prior
 from .loading import load as load
 from .polim.extraction import Extraction as Extraction
 from .polim.extraction import extract_structure as extract_structure
@@ -29,6 +28,9 @@ from .polim.simulation import simulate_polim as simulate_polim
 from .polim.structures import random_structure as random_structure
 from .polim.structures import structure_from_prerequisites as structure_from_prerequisites
 from .polim.study import polim_study as polim_study
+from .population.higher_order import HigherOrder as HigherOrder
+from .population.log_linear import LogLinear as LogLinear
+from .priors.prior import Prior as Prior
 from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate
 from .results.posterior import Posterior as Posterior

@@ -3,16 +3,21 @@
 import ast
 import hashlib
 import os
+import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
+from types import FunctionType
 from typing import Any, cast
 
 import numba
 import platformdirs
+from numba.extending import is_jitted
 
 _PACKAGE = Path(__file__).parent
+_CACHE_SETTING = threading.Lock()
 
 
 @cache
@@ -54,18 +59,19 @@ def _imported_by(module: str) -> list[str]:
     return [name for name in names if name.startswith(_PACKAGE.name)]
 
 
-def kernel[F: Callable[..., Any]](function: F, **options: Any) -> F:
+def kernel[F: Callable[..., Any]](function: F, digest: str | None = None, **options: Any) -> F:
     """Compile on first call. Kernels release the GIL, and divide by zero as NumPy does."""
     options = {"nogil": True, "error_model": "numpy", "_nrt": True} | options
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("polybayes")
-    users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = os.path.join(root, source_digest(function.__module__))
-    try:
-        return cast(F, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # no folder is writable: compile in every process instead
-        return cast(F, numba.njit(function, **options))
-    finally:
-        numba.config.CACHE_DIR = users_choice
+    with _CACHE_SETTING:  # numba reads its folder from a global, which is put back at once
+        users_choice = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = os.path.join(root, digest or source_digest(function.__module__))
+        try:
+            return cast(F, numba.njit(function, cache=True, **options))
+        except RuntimeError:  # no folder is writable: compile in every process instead
+            return cast(F, numba.njit(function, **options))
+        finally:
+            numba.config.CACHE_DIR = users_choice
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
@@ -74,3 +80,40 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     That spares it numba's reference counting, which would cost more than its work.
     """
     return kernel(function, forceinline=True, _nrt=False)
+
+
+def brief[F: Callable[..., Any]](function: F) -> F:
+    """A kernel that keeps the GIL, since it is done before another thread would have woken."""
+    return kernel(function, nogil=False, fastmath={"reassoc", "contract"})
+
+
+_DIGESTS: dict[Any, str] = {}  # of what `specialised` has made
+
+
+@cache
+def specialised[F: Callable[..., Any]](template: F, **parts: Callable[..., Any]) -> F:
+    """The template with these functions in place of its globals of the same names, as one kernel.
+
+    Threads that come back to Python at every step of a loop spend their time waiting for the GIL,
+    and numba cannot cache a kernel that takes functions as arguments. If a part is not compiled,
+    the template stays plain Python.
+    """
+    function = cast(F, FunctionType(template.__code__, template.__globals__ | parts))
+    if not all(map(is_jitted, parts.values())):
+        return function
+    digests = [_digest_of(template), *map(_digest_of, parts.values())]
+    if None in digests:  # a user's own kernel, whose changes no digest follows
+        return cast(F, numba.njit(function, nogil=True, error_model="numpy"))
+    digest = hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
+    function.__qualname__ += digest  # cached kernels of one name would clash when they are linked
+    _DIGESTS[made := kernel(function, digest)] = digest
+    return made
+
+
+def _digest_of(function: Callable[..., Any]) -> str | None:
+    if function in _DIGESTS:
+        return _DIGESTS[function]
+    is_original = vars(sys.modules[function.__module__]).get(function.__name__) is function
+    if _path_of(function.__module__) is None or not is_original:
+        return None
+    return source_digest(function.__module__) + function.__name__

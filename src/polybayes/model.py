@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,11 +12,14 @@ from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
 from polybayes.errors import BadArgument, FitWarning, InputError, require_choice, require_count
 from polybayes.inference.discrepancy import DISTANCES
+from polybayes.inference.run import Run
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import by_item
 from polybayes.inputs.responses import Responses
-from polybayes.latent.prior import Prior
 from polybayes.latent.specification import Specification
+from polybayes.population.base import Population
+from polybayes.population.free import Free
+from polybayes.priors.prior import Prior
 from polybayes.results.estimate import Estimate
 from polybayes.results.point import Estimator
 from polybayes.results.posterior import Posterior
@@ -23,6 +27,7 @@ from polybayes.results.predictive import PredictiveChecks, predictive_checks
 from polybayes.results.result import Result
 from polybayes.results.simulation import Simulation, prior_probabilities, simulate_from_model
 from polybayes.seeds import fixed_seed
+from polybayes.space.space import Space
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -35,11 +40,24 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
     estimate_type: type[E]
     posterior_type: type[P]
     has_levels = False  # whether each class gives each item a level to measure distances from
+    default_prior = Prior()
 
-    def __init__(self, monotone: bool, prior: Prior | None, categories: Categories) -> None:
+    def __init__(
+        self,
+        monotone: bool,
+        population: Population | None,
+        prior: Prior | None,
+        categories: Categories,
+    ) -> None:
+        if not isinstance(population, Population | None):
+            raise InputError(f"`population` must be such as pb.HigherOrder(), not {population!r}.")
         if not isinstance(prior, Prior | None):
             raise InputError(f"`prior` must be a polybayes.Prior, not a {type(prior).__name__}.")
-        self.monotone, self.prior, self.categories = bool(monotone), prior or Prior(), categories
+        self.monotone, self.categories = bool(monotone), categories
+        self.population, self.prior = population or Free(), prior or self.default_prior
+        self.population.check(not self.has_levels, self.prior)
+        if self.has_levels and self.prior.centred:
+            raise InputError("The centred priors need attributes, and so a GPDM.")
 
     @property
     @abstractmethod
@@ -59,9 +77,19 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
     def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
         """The model's own columns of `classify`, given rows of class probabilities."""
 
+    def forewarnings(self, responses: Responses) -> list[str]:
+        """The grave cautions that are known before any fitting."""
+        return []
+
     def arguments(self) -> dict[str, Any]:
         """The arguments that build this model."""
-        return {"monotone": self.monotone, "prior": self.prior, "categories": self.categories}
+        parts = {"population": self.population, "prior": self.prior}
+        return parts | {"monotone": self.monotone, "categories": self.categories}
+
+    def _population_lines(self, noun: str, space: Space) -> dict[str, str]:
+        population = self.population.over(space, self.prior, np.arange(len(space.classes)))
+        stated = {} if self.population == Free() else {"Population": repr(self.population)}
+        return stated | {f"Prior of {noun}": population.describe()}
 
     def replace(self, **changes: Any) -> Self:
         """A model like this one, with some arguments changed."""
@@ -124,7 +152,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         *,
         seed: Seed = None,
         sampler: str = "auto",
-        chains: int = 4,
+        chains: int | None = None,
         draws: int | None = None,
         tune: int | None = None,
         sweeps: int | None = None,
@@ -134,9 +162,10 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
     ) -> P:
         """Draw from the posterior until the chains have converged, or a cap is reached.
 
-        Chains start dispersed around the good EM solutions. The run ends when R-hat is at most
-        1.01 and bulk ESS at least 400 for every item probability, prevalence and class above 1%.
-        Otherwise a `FitWarning` says what is at fault. Ctrl-C keeps the draws made so far.
+        Chains start dispersed, around the good EM solutions where those are cheap. The run ends
+        when R-hat is at most 1.01 and bulk ESS at least 400 for every item probability, prevalence
+        and class above 1%. Otherwise a `FitWarning` says what is at fault, and chains that sit in
+        different modes are weighed. Ctrl-C keeps the draws made so far.
 
         Parameters
         ----------
@@ -145,9 +174,10 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             The same seed gives the same draws, on any number of cores.
         sampler : {"auto", "gibbs", "nuts"}, default "auto"
             "auto" is the Gibbs sampler, which serves every built-in model and is much faster.
-        chains : int, default 4
+        chains : int, optional
+            By default 4, and 12 more if those sit in different modes.
         draws : int, optional
-            Store exactly this many draws per chain, converged or not. By default 1,000 or more.
+            Store exactly this many draws per chain, converged or not. By default 250 or more.
         tune : int, optional
             Draws to discard first. By default the Gibbs sampler finds its own length of warm-up,
             and NUTS takes 1,000.
@@ -157,10 +187,9 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             Multiplies the cap on the length of the run.
         n_jobs : int, default all cores
         progress : bool, optional
-            By default bars show in a terminal or notebook.
+            By default a long run says how long it is likely to take and how it stands, on
+            standard error.
         """
-        from polybayes.inference.run import Run, sample
-
         require_choice("sampler", sampler, ("auto", "gibbs", "nuts"))
         require_count(chains=chains, draws=draws, sweeps=sweeps)
         require_count(0, tune=tune)
@@ -168,12 +197,24 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             raise BadArgument("effort", f"must be a positive number, not {effort}.")
         model, coded = self.bind(responses)
         seed = fixed_seed(seed)
-        run = Run(chains, draws, tune, sweeps, effort, n_jobs, progress)
-        idata, convergence = sample(model.spec, coded, sampler, run, np.random.default_rng(seed))
-        return _checked(self.posterior_type(model, coded, seed, idata, convergence))
+        run = Run(chains or 4, draws, tune, sweeps, effort, n_jobs, progress, chains is None)
+        run.require_room(model.spec)
+        known = model.forewarnings(coded)
+        _warn(known)
+        if sampler == "nuts":
+            from polybayes.backend.nuts import sample_nuts as sample_by
+        else:
+            from polybayes.inference.gibbs import sample_gibbs as sample_by
+        idata, convergence = sample_by(model.spec, coded, run, np.random.default_rng(seed))
+        return _checked(self.posterior_type(model, coded, seed, idata, convergence), known)
 
     def to_pymc(
-        self, responses: Any, *, class_probs: Any = None, item_probs: Any = None
+        self,
+        responses: Any,
+        *,
+        class_probs: Any = None,
+        item_probs: Any = None,
+        name: str | None = None,
     ) -> "pm.Model":
         """The PyMC model, with the classes summed out.
 
@@ -185,23 +226,31 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         ----------
         responses : Responses, DataFrame, path or array
         class_probs : tensor or function, optional
-            Your own vector by class, in the order of ``model.spec.classes``; or a function
-            without arguments that makes it.
+            Your own vector by class, in the order of ``model.spec.classes``; a matrix with such a
+            row for each respondent; or a function without arguments that makes either.
         item_probs : tensor, dict or function, optional
             Your own probabilities: a dict of one groups x categories table per item, an array of
             items x groups x categories, or a vector in the order of ``model.spec.cells``.
+        name : str, optional
+            A prefix for the variables, as in ``girls::item_probs``, so that several calls can
+            share one PyMC model. Without it, later calls are named ``part2``, ``part3`` and so on.
         """
         from polybayes.backend.graph import build
 
         model, coded = self.bind(responses)
-        return build(model.spec, coded, class_probs, item_probs)
+        return build(model.spec, coded, class_probs, item_probs, name)
 
-    def posterior(self, idata: "xr.DataTree", responses: Any) -> P:
-        """Take draws from a model made by `to_pymc` back as a posterior, oriented and checked."""
+    def posterior(self, idata: "xr.DataTree", responses: Any, *, name: str | None = None) -> P:
+        """Take draws from a model made by `to_pymc` back as a posterior, oriented and checked.
+
+        ``name`` picks one of several calls of `to_pymc`.
+        """
         from polybayes.inference.draws import adopt
 
         model, coded = self.bind(responses)
-        return _checked(self.posterior_type(model, coded, None, adopt(model.spec, coded, idata)))
+        return _checked(
+            self.posterior_type(model, coded, None, adopt(model.spec, coded, idata, name))
+        )
 
     def simulate(
         self,
@@ -240,8 +289,12 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         return predictive_checks(model.spec, coded, draws, prob, rng, "prior")
 
 
-def _checked[R: Result](result: R) -> R:
+def _checked[R: Result](result: R, known: Sequence[str] = ()) -> R:
     unfinished = [] if result.converged else [result.convergence]
-    for sentence in unfinished + result.cautions(grave=True):
-        warnings.warn(sentence, FitWarning, stacklevel=3)
+    _warn([s for s in unfinished + result.cautions(grave=True) if s not in known], stacklevel=4)
     return result
+
+
+def _warn(sentences: list[str], stacklevel: int = 3) -> None:
+    for sentence in sentences:
+        warnings.warn(sentence, FitWarning, stacklevel=stacklevel)

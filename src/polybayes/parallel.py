@@ -65,11 +65,13 @@ def replicate[T, R](
 
 
 def n_threads(n_jobs: int = -1) -> int:
-    """The cores that one fit may use: inside a joblib worker, only that worker's share."""
+    """The cores that one fit may use: inside a joblib worker, only that worker's part."""
     if n_jobs > 0:
         return n_jobs
-    share = int(os.environ.get("OMP_NUM_THREADS") or joblib.cpu_count())
-    return max(1, share + 1 + n_jobs)
+    # OpenMP's setting is a list, with the outermost level first.
+    stated = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = int(stated) if stated.isdecimal() and int(stated) else joblib.cpu_count()
+    return max(1, cores + 1 + n_jobs)
 
 
 def _attempt[T, R](

@@ -17,9 +17,11 @@ import xarray as xr
 from polybayes import __version__
 from polybayes.errors import InputError
 from polybayes.files import atomic, require_writable
-from polybayes.latent.prior import Prior
+from polybayes.population.base import Population
+from polybayes.population.named import UnknownPopulation, population_named
+from polybayes.priors.prior import Prior
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OWN_NODE = "polybayes"
 # HDF5 checks little of what it reads, and ignores what follows its own end: this mark and a CRC.
 _CHECKSUM = b"polybayes crc32 "
@@ -53,7 +55,7 @@ def read[R](path: str | Path, restore: Callable[[str, xr.DataTree], R]) -> R:
         version = tree.attrs.get("polybayes_format")
         if version is not None and version <= FORMAT_VERSION:
             return restore(tree.attrs["polybayes_kind"], tree)
-    except MemoryError:
+    except (MemoryError, UnknownPopulation):
         raise
     except Exception as error:  # damage to a file without a checksum can show as any error
         raise damaged from error
@@ -91,6 +93,8 @@ def _encode(value: Any) -> Any:
     """What JSON cannot hold by itself, as a list under a tag that no item's name can equal."""
     if isinstance(value, Prior):
         return {"": ["prior", value.to_dict()]}
+    if isinstance(value, Population):
+        return {"": ["population", value.name, value.arguments()]}
     if isinstance(value, pd.DataFrame):
         columns = [column.tolist() for _, column in value.items()]
         return {"": ["frame", value.index, value.columns, columns]}
@@ -109,6 +113,8 @@ def _decode(value: dict[str, Any]) -> Any:
     match value.get(""):
         case ["prior", arguments]:
             return Prior(**arguments)
+        case ["population", name, arguments]:
+            return population_named(name, arguments)
         case ["frame", index, names, columns]:
             return pd.DataFrame(dict(enumerate(columns)), index).set_axis(names, axis=1)
         case ["range", start, stop, step, name]:

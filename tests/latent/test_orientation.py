@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import polybayes as pb
-from polybayes.latent.orientation import orient, symmetries
+from polybayes.latent.orientation import orient
 from tests.variants import logliks, model_of, simulate
 
 POWER_SET = pd.DataFrame(itertools.product(range(3), range(2)), columns=["a", "b"])
@@ -27,11 +27,11 @@ def test_mirror_images_have_one_likelihood_and_one_orientation(model, n_mirrors)
     spec, truth = model.spec, simulate(model, 30)
     class_probs = np.random.default_rng(0).dirichlet(np.full(len(spec.classes), 20))
     table = spec.to_table(truth.item_probs.to_numpy())
-    mirrors = symmetries(spec)
+    mirrors = spec.symmetries
     assert len(mirrors) == n_mirrors
     assert not orient(spec, class_probs[None].copy(), table[None].copy()).any()
     wanted = logliks(spec, truth.ranks, class_probs, table[spec.is_cell])
-    for classes, rows in mirrors:
+    for (classes, _), rows in mirrors:
         image = class_probs[None, classes], table[None, rows]
         np.testing.assert_allclose(
             logliks(spec, truth.ranks, image[0][0], image[1][0, spec.is_cell]), wanted

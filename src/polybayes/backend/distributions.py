@@ -13,10 +13,11 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import DirichletRV
 
 from polybayes.backend.ops import log_likelihood, restricted_cells
-from polybayes.inference.chain import allowed_shares, prior_shares
 from polybayes.inputs.responses import Responses
 from polybayes.kernels.restrictions import ADDITIVE, IDENTITY
 from polybayes.latent.specification import Specification
+from polybayes.measurement.portions import allowed_portions, prior_portions
+from polybayes.priors.smooth import Normal
 
 
 class _TiltedDirichletRV(DirichletRV):
@@ -45,7 +46,18 @@ class _JointLogOdds(LogOddsTransform):
         return -(pt.softplus(value) + pt.softplus(-value)).sum(axis=-1)
 
 
-def shares(name: str, spec: Specification, dims: str) -> TensorVariable:
+def normal(variable: Normal, dims: list[str]) -> TensorVariable:
+    """The variable on its normal scale. A pooled mean is integrated out."""
+    n, name, sd = len(variable.labels), variable.name, variable.sd
+    if variable.log:
+        return pt.log(pm.LogNormal(name, variable.mean, sd, dims=dims))
+    if not variable.pooled:
+        return pm.Normal(name, variable.mean, sd, dims=dims)
+    root = np.linalg.cholesky(sd**2 * np.eye(n) + variable.pooled**2)
+    return pm.MvNormal(name, np.full(n, variable.mean), chol=root, dims=dims)
+
+
+def portions(name: str, spec: Specification, dims: str) -> TensorVariable:
     """Independent Betas, conditioned on giving a table that the restrictions allow."""
     nonlinear = (p for p in spec.parts if p.kind == ADDITIVE and p.link != IDENTITY)
     some_not_allowed = any(part.monotone and part.n_categories > 2 for part in nonlinear)
@@ -58,15 +70,15 @@ def shares(name: str, spec: Specification, dims: str) -> TensorVariable:
 
     def random(a: Any, b: Any, rng: np.random.Generator, size: Any) -> Any:
         batch = () if size is None else tuple(size)
-        draws = [prior_shares(spec, rng) for _ in np.ndindex(batch)]
+        draws = [prior_portions(spec, rng) for _ in np.ndindex(batch)]
         return np.reshape(draws, (*batch, -1))
 
     return pm.CustomDist(
         name,
-        *spec.share_prior.T,
+        *spec.portion_prior.T,
         logp=logp,
         random=random,
-        support_point=lambda rv, size, a, b: pt.as_tensor(allowed_shares(spec)),
+        support_point=lambda rv, size, a, b: pt.as_tensor(allowed_portions(spec)),
         signature="(s),(s)->(s)",
         default_transform=_JointLogOdds(),
         dims=dims,
@@ -82,6 +94,7 @@ def marginal_answers(
     """
     cell_number = np.maximum(spec.is_cell.cumsum() - 1, 0).reshape(spec.is_cell.shape)
     categories = {item.name: item.categories for item in spec.items}
+    by_respondent = class_probs.ndim == 2
 
     def dist(class_probs: Any, item_probs: Any, size: Any) -> Any:
         classes = pm.Categorical.dist(class_probs, size=size)
@@ -98,7 +111,8 @@ def marginal_answers(
         elif ((ranks < -1) | (ranks >= spec.n_categories)).any():
             ranks = ranks[:0]
         known = Responses.from_ranks(ranks, categories)
-        pointwise = log_likelihood(spec, known, answers, class_probs.ravel(), item_probs.ravel())
+        classes = class_probs if by_respondent else class_probs.ravel()
+        pointwise = log_likelihood(spec, known, answers, classes, item_probs.ravel())
         return pointwise if value.ndim == 2 else pointwise[0]
 
     return pm.CustomDist(

@@ -1,4 +1,4 @@
-"""The Gibbs sweep as a PyMC step method."""
+"""The Gibbs sampler as a PyMC step method, alone or beside NUTS."""
 
 from typing import Any
 
@@ -6,25 +6,40 @@ import numpy as np
 import pymc as pm
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.util import get_random_generator
+from pytensor.graph import ancestors
 
-from polybayes.backend.graph import terms_of
-from polybayes.errors import InputError
-from polybayes.inference.chain import Sweeper
-from polybayes.inputs.responses import Responses
-from polybayes.latent.variables import Variables
+from polybayes.arrays import Floats
+from polybayes.backend.graph import Submodel, submodels
+from polybayes.backend.points import unconstraining
+from polybayes.errors import InputError, require_count
+from polybayes.inference.moves import State
+from polybayes.inference.sampler import Sampler
+from polybayes.inference.sweeps import EnumeratedSweeps
+from polybayes.inputs.responses import Patterns, Responses
+from polybayes.kernels.restrictions import FLOOR
+from polybayes.latent.state import Draw, joined, named
+from polybayes.priors.smooth import constant
+from polybayes.priors.vectors import Determined
+
+type Point = dict[str, Floats]
+
+_BY_NUTS = "sample it by NUTS with pm.sample(), and pass the draws to model.posterior()."
+_ADAPTATIONS = (20, 60, 150, 400)  # the tuning steps after which the moves learn their metrics
 
 
 class ConjugateGibbs(BlockedStep):
     """Draw each respondent's class, then the parameters given the counts; forget the classes.
 
-    That is a valid step for the model with the classes summed out. Class probabilities and
-    unrestricted rows are drawn from their Dirichlet posteriors, and restricted rows by slice
-    sampling given the same counts.
+    That is a valid step for the model with the classes summed out. It updates the package's item
+    variables, and its population too if nothing else in the model depends on that. `pm.sample`
+    gives all other variables to NUTS, such as those behind your own ``class_probs``.
 
     Parameters
     ----------
+    vars : list of variables, optional
+        The item variables, to leave the population to another step.
     model : pm.Model, optional
-        A model from ``to_pymc``, unaltered except by `pm.set_data`; the enclosing one by default.
+        One that ``to_pymc`` made or added to; the enclosing one by default.
     sweeps : int, default 1
         Sweeps per stored draw.
 
@@ -47,25 +62,139 @@ class ConjugateGibbs(BlockedStep):
         rng: Any = None,
         blocked: bool = True,
     ) -> None:
-        model = pm.modelcontext(model)
-        origin = getattr(model, "polybayes_origin", None)
-        if origin is None or list(map(id, origin.terms)) != list(map(id, terms_of(model))):
-            raise InputError(
-                "The Gibbs step would ignore what was added to or changed in this model; sample "
-                "it by NUTS with pm.sample(), and pass the draws to model.posterior()."
-            )
-        if sweeps < 1 or not blocked or len(vars or model.value_vars) != len(model.value_vars):
-            raise InputError("The Gibbs step updates all variables together, in 1 sweep or more.")
-        spec, ranks = origin.spec, model["answers"].get_value()
-        if ranks.shape[1] != len(spec.items) or ((ranks < -1) | (ranks >= spec.n_categories)).any():
-            raise InputError("'answers' must hold a rank from 0 for each item, or -1 if missing.")
-        responses = Responses.from_ranks(ranks, {item.name: item.categories for item in spec.items})
-        self.vars, self.var_names = model.value_vars, [var.name for var in model.value_vars]
-        self.sweeps, self.rng = int(sweeps), get_random_generator(rng)
-        self._sweeper, self._variables = Sweeper(spec, responses.patterns), Variables(spec)
+        model = pm.modelcontext(model).root
+        require_count(sweeps=sweeps)
+        asked = vars and {model.values_to_rvs.get(variable, variable) for variable in vars}
+        owners = [part for part in submodels(model) if part.measurement]
+        if not owners:
+            raise InputError(f"This model has no item variables that to_pymc made; {_BY_NUTS}")
+        self._updates = [_Update(model, owner, sweeps, asked) for owner in owners]
+        updated = [variable for update in self._updates for variable in update.variables.values()]
+        if not blocked or (asked and asked != set(updated)):
+            raise InputError("The Gibbs step updates the item variables together, in one block.")
+        self.vars = [model.rvs_to_values[variable] for variable in updated]
+        self.var_names, self.rng = [value.name for value in self.vars], get_random_generator(rng)
 
-    def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[Any]]:
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        """Forget the last chain's tuning."""
+        super().setup_chain(rng, tune, draws)
+        for update in self._updates:
+            update.restart(tune)
+
+    def step(self, point: Point) -> tuple[Point, list[Any]]:
         """Sweep from a point to the next."""
-        state = self._variables.from_point(point)
-        self._sweeper.advance(state, self.sweeps, self.rng)
-        return self._variables.to_point(state), [{}]  # PyMC's bar wants one dict of stats
+        for update in self._updates:
+            point = point | update(point, self.rng)
+        return point, [{}]  # PyMC's bar wants one dict of stats
+
+
+class _Update:
+    """The update of one set of item variables, from all the submodels that share it."""
+
+    def __init__(self, model: pm.Model, owner: Submodel, sweeps: int, asked: Any) -> None:
+        self.spec, self.sweeps = owner.spec, sweeps
+        self.parts = [p for p in submodels(model) if _is_alias(p.item_probs, owner.item_probs)]
+        ours = [*owner.measurement.values(), *(part.observed for part in self.parts)]
+        others = [term for term in (*model.basic_RVs, *model.potentials) if term not in ours]
+        alike = all(np.array_equal(part.spec.rows, self.spec.rows) for part in self.parts)
+        if not alike or _depends(
+            [*others, *(p.class_probs for p in self.parts)], owner.measurement
+        ):
+            raise InputError(f"The Gibbs step would ignore other uses of the items; {_BY_NUTS}")
+        others = [term for term in others if term not in owner.population.values()]
+        self.has_population = (
+            bool(owner.population)
+            and len(self.parts) == 1
+            and not _depends(others, owner.population)
+            and (not asked or asked.issuperset(owner.population.values()))
+        )
+        self.variables = owner.measurement | (owner.population if self.has_population else {})
+        variables = list(self.variables.values())
+        given = [] if self.has_population else [part.class_probs for part in self.parts]
+        self._values = model.compile_fn(
+            model.replace_rvs_by_values([*variables, *given]),
+            inputs=model.value_vars,
+            on_unused_input="ignore",
+        )
+        self._unconstrained = unconstraining(model, variables)
+        self._value_names = [model.rvs_to_values[variable].name for variable in variables]
+        self._read_answers()
+        self.restart(0)
+
+    def _read_answers(self) -> None:
+        """A respondent with class probabilities of their own is a stratum; so is any other part."""
+        spec, pieces, strata, n_strata = self.spec, [], [], 0
+        self._answers = [part.answers.get_value(borrow=True) for part in self.parts]
+        for part, ranks in zip(self.parts, self._answers, strict=True):
+            if (
+                ranks.shape[1] != len(spec.items)
+                or ((ranks < -1) | (ranks >= spec.n_categories)).any()
+            ):
+                raise InputError(
+                    "'answers' must hold a rank from 0 for each item, or -1 if missing."
+                )
+            responses = Responses.from_ranks(ranks, {i.name: i.categories for i in spec.items})
+            if part.class_probs.ndim == 2:
+                pieces.append((responses.ranks, responses.counts.astype(float)))
+                strata.append(n_strata + np.arange(len(ranks)))
+            else:
+                pieces.append(responses.patterns[:2])
+                strata.append(np.full(len(responses.patterns.counts), n_strata))
+            n_strata = int(strata[-1][-1]) + 1
+        ranks, counts = (np.concatenate(column) for column in zip(*pieces, strict=True))
+        patterns, classes = (
+            Patterns(ranks, counts, np.arange(len(ranks))),
+            spec.population.vectors(),
+        )
+        if not self.has_population:
+            held = constant(np.ones((n_strata, len(spec.classes))))
+            classes = Determined(held, n_strata, spec.equivalent[1])
+        by_stratum = np.concatenate(strata) if n_strata > 1 else None
+        self.sampler = Sampler(EnumeratedSweeps(spec, patterns, classes, by_stratum))
+        self.sampler.period = self.sweeps
+
+    def restart(self, tune: int) -> None:
+        """Begin a chain with so many tuning steps."""
+        self._tune, self._done = tune, 0
+        self._step_sizes: dict[str, float] = {}
+        self._passed: list[State] = []
+        for move in self.sampler.moves:
+            move.metric = None
+
+    def __call__(self, point: Point, rng: np.random.Generator) -> Point:
+        now = (part.answers.get_value(borrow=True) for part in self.parts)
+        if any(new is not old for new, old in zip(now, self._answers, strict=True)):
+            self._read_answers()  # `pm.set_data` has replaced them
+        spec, sampler, found = self.spec, self.sampler, self._values(point)
+        values = dict(zip(self.variables, found, strict=False))
+        if self.has_population:
+            draw = joined(spec, values)
+        else:
+            given = np.maximum(np.vstack(found[len(values) :]), FLOOR)
+            draw = Draw(np.empty(0), given, spec.measurement.joined(values))
+        state, self._done = sampler.state_at(draw), self._done + 1
+        state.step_sizes, is_tuning = self._step_sizes, self._done <= self._tune
+        sampler.iterate(state, rng, 1.2 / (len(self._passed) + 1) ** 0.5 if is_tuning else 0.0)
+        if is_tuning:
+            self._passed.append(state)
+            if self._done in _ADAPTATIONS and 4 * self._done < 3 * self._tune:
+                for move in sampler.moves:
+                    move.adapt(self._passed, rng)
+                self._passed = []
+        if self.has_population:
+            values = named(spec, sampler.draw_of(state, rng))
+        else:
+            values = spec.measurement.named(state.tables)
+        moved = self._unconstrained(*(values[name] for name in self.variables))
+        return dict(zip(self._value_names, moved, strict=True))
+
+
+def _depends(terms: list[Any], variables: dict[str, Any]) -> bool:
+    return not set(ancestors(terms)).isdisjoint(variables.values())
+
+
+def _is_alias(variable: Any, original: Any) -> bool:
+    """Whether it is the original under another name, as `pm.Deterministic` makes it."""
+    while variable is not original and variable.owner and variable.owner.op == original.owner.op:
+        variable = variable.owner.inputs[0]
+    return variable is original

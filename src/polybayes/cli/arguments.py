@@ -67,6 +67,12 @@ def build_parser() -> ArgumentParser:
         metavar="CHAIN",
         help="attributes, each needed for the next; repeatable",
     )
+    add(
+        "--population",
+        **_LIST,
+        metavar="WORD",
+        help="free (default), higher-order or log-linear, then any arguments, as in order=2",
+    )
     add("--monotone", action="store_true", help="more attributes never lower the answers")
     _fitting(gpdm, ["bayes", "em"])
 
@@ -160,7 +166,7 @@ def _fitting(parser: ArgumentParser, methods: list[str]) -> None:
     add = parser.add_argument_group("fitting").add_argument
     add("--method", choices=methods, default="bayes", help="(default: bayes, the posterior)")
     add("--sampler", choices=["auto", "gibbs", "nuts"], help="(default: auto, which is gibbs)")
-    add("--chains", type=int, metavar="N", help="(default: 4)")
+    add("--chains", type=int, metavar="N", help="(default: 4, and more if they find several modes)")
     add("--draws", type=int, metavar="N", help="per chain (default: as many as convergence takes)")
     add("--tune", type=int, metavar="N", help="draws to discard first")
     add("--effort", type=float, metavar="X", help="multiplies the cap on the length of the run")

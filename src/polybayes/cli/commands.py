@@ -23,6 +23,8 @@ from polybayes.errors import InputError, listing, require_count
 from polybayes.gpdm.review import GPDMReview
 from polybayes.inputs.names import repeated
 from polybayes.polim.review import ExtractionReview, PoLIMReview
+from polybayes.population.base import Population
+from polybayes.population.named import population_named
 from polybayes.reports.page import write_report
 from polybayes.reports.spreadsheet import write_csv
 from polybayes.seeds import fixed_seed
@@ -50,7 +52,11 @@ def gpdm(args: Namespace, console: Console) -> bool:
     with Folder(args.out, fit_files(GPDMReview), args.overwrite, inputs) as folder:
         q_matrix = read_model(pb.read_q_matrix, args.q_matrix, args)
         model = pb.GPDM(
-            q_matrix, _form(args), hierarchy=chains(args.hierarchy), monotone=args.monotone
+            q_matrix,
+            _form(args),
+            hierarchy=chains(args.hierarchy),
+            monotone=args.monotone,
+            population=_population(args),
         )
         result = _fit(model, read(args, console, model.items), args.method, options)
         review = write_fit(result, folder, console)
@@ -182,6 +188,15 @@ def _form(args: Namespace) -> str | dict[str, str]:
     if isinstance(given, dict):
         return {item: forms[0].lower() for item, forms in given.items()}
     return given[0].lower()
+
+
+def _population(args: Namespace) -> Population | None:
+    if not args.population:
+        return None
+    name, *settings = listed(args.population) or [""]
+    pairs = (setting.partition("=") for setting in settings)
+    arguments = {key: int(value) if value.isdecimal() else value for key, _, value in pairs}
+    return population_named(name.lower(), arguments)
 
 
 def _search(given: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Floats
 from polybayes.gpdm.design import Design
-from polybayes.latent.neighbours import neighbours
 from polybayes.results.fit import Fit
 from polybayes.results.predictive import booklets
+from polybayes.space.space import neighbours
 
 WHOLE_PROFILE = "whole profile"
 LEAST_SEPARATION = 0.6  # below it an attribute is barely measured; a coin has 0.5

@@ -4,6 +4,7 @@ from typing import Any, Protocol, Self
 
 import pandas as pd
 
+from polybayes.population.base import Population
 from polybayes.results.fit import FittedModel
 
 
@@ -14,6 +15,7 @@ class Design(FittedModel, Protocol):
     forms: dict[str, str]
     hierarchy: list[tuple[str, str]]
     monotone: bool
+    population: Population
 
     @property
     def items(self) -> list[str]: ...

@@ -6,9 +6,9 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.gpdm.design import Design
-from polybayes.gpdm.profiles import learning_order
-from polybayes.latent.neighbours import neighbours
-from polybayes.latent.specification import Item
+from polybayes.measurement.layout import Item
+from polybayes.space.profiles import learning_order
+from polybayes.space.space import neighbours
 
 
 class Groups(NamedTuple):

@@ -10,16 +10,25 @@ import pandas as pd
 
 from polybayes.arrays import Floats
 from polybayes.errors import InputError, listing, require_choice
-from polybayes.gpdm.forms import ADDITIVE_LINKS, FORMS, build_item
-from polybayes.gpdm.profiles import Hierarchy, learning_order, possible_profiles, read_hierarchy
+from polybayes.gpdm.cautions import cautions
 from polybayes.gpdm.results import GPDMEstimate, GPDMPosterior
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import match
 from polybayes.inputs.q_matrix import align_q_matrix, read_q_matrix
 from polybayes.inputs.responses import Responses
-from polybayes.latent.prior import Prior
 from polybayes.latent.specification import Specification
+from polybayes.measurement.forms import ADDITIVE_LINKS, FORMS, build_item
 from polybayes.model import Model
+from polybayes.population.base import Population
+from polybayes.priors.prior import Prior
+from polybayes.results.fit import Fit
+from polybayes.space.profiles import (
+    Hierarchy,
+    learning_order,
+    possible_profiles,
+    profile_space,
+    read_hierarchy,
+)
 
 
 class GPDM(Model[GPDMEstimate, GPDMPosterior]):
@@ -42,12 +51,16 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         ``{"divide": ["multiply"]}``. Profiles that break them are ruled out.
     monotone : bool, default False
         Require that P(X >= c) never falls with one more attribute.
+    population : Population, optional
+        `HigherOrder` or `LogLinear`. By default each profile has a probability of its own.
     prior : Prior, optional
+        By default ``Prior(centred=True)``.
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
     """
 
     estimate_type, posterior_type = GPDMEstimate, GPDMPosterior
+    default_prior = Prior(centred=True)
 
     def __init__(
         self,
@@ -56,10 +69,11 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         *,
         hierarchy: Hierarchy | None = None,
         monotone: bool = False,
+        population: Population | None = None,
         prior: Prior | None = None,
         categories: Categories = None,
     ) -> None:
-        super().__init__(monotone, prior, categories)
+        super().__init__(monotone, population, prior, categories)
         self.q_matrix = read_q_matrix(q_matrix)
         for name in form.values() if isinstance(form, Mapping) else [form]:
             require_choice("form", name, FORMS)
@@ -106,19 +120,17 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
             needed = [k for k in order if q_vector[k]]
             table = item, categories[item], mastery[:, needed], [names[k] for k in needed]
             items.append(build_item(*table, self.forms[item], self.monotone, self.prior))
-        codes = mastery @ (1 << np.arange(len(names)))
-        ordered = {name for pair in self.hierarchy for name in pair}
-        mirrors = [
-            np.searchsorted(codes, codes ^ (1 << k))
-            for k, name in enumerate(names)
-            if name not in ordered
-        ]
-        return Specification(items, self.profiles.index, self.prior, self.profiles, mirrors)
+        return Specification(items, profile_space(self.profiles), self.population, self.prior)
 
     def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
         """Each attribute's mastery probability, given rows of class probabilities."""
         mastery = np.minimum(posteriors @ self.profiles.to_numpy(float), 1.0)
         return dict(zip(self.attributes, mastery.T, strict=True))
+
+    def forewarnings(self, responses: Responses) -> list[str]:
+        """Whether the responses are too few for the model."""
+        unfitted: Fit[Any] = Fit(self, responses, None, np.empty((0, 0)), np.empty((0, 0)))
+        return [finding.text for finding in cautions(unfitted, grave=True)]
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that build this model."""
@@ -138,12 +150,17 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         }
         if self.hierarchy:
             lines["Hierarchy"] = ", ".join(f"{first} → {then}" for first, then in self.hierarchy)
-        lines["Prior of profiles"] = self.prior.describe_classes()
-        lines["Prior of items"] = self.prior.describe_rows("low for no attributes, high for all")
+        lines |= self._population_lines("profiles", profile_space(self.profiles))
+        rows = self.prior.describe_rows("low for no attributes, high for all")
+        if self.prior.centres("items") and not self.monotone:
+            curves = "Dirichlet around a monotone curve for each item, as closely as is learned"
+            has_fixed = forms.keys() & ADDITIVE_LINKS or isinstance(self.prior.items, Mapping)
+            rows = f"{curves}; if additive or named, {rows}" if has_fixed else curves
+        lines["Prior of items"] = rows
         own = self.prior.shares and "Beta({:g}, {:g})".format(*self.prior.shares)
         if self.monotone:
             lines["Prior of gains"] = own or "Beta(1 / groups, 1) of the room left"
         if forms.keys() & ADDITIVE_LINKS:
-            rivals = "categories below" + " + attributes to come" * self.monotone
+            rivals = "categories below" + (" + attributes to come" if self.monotone else "")
             lines["Prior of effects"] = own or f"Beta(1, {rivals}) of the room left"
         return lines

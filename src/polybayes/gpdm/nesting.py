@@ -6,7 +6,7 @@ from polybayes.arrays import Floats, Ints
 from polybayes.errors import listing
 from polybayes.gpdm.design import Design
 from polybayes.inputs.names import key
-from polybayes.latent.specification import Item
+from polybayes.measurement.layout import Item
 
 
 def profile_positions(source: Design, target: Design) -> Ints:
@@ -30,6 +30,8 @@ def why_not_nested(reduced: Design, general: Design) -> str | None:
     profiles = profile_positions(reduced, general)
     if (profiles < 0).any():
         return f"the general model rules out profile {listing(reduced.spec.classes[profiles < 0])}"
+    if not general.population.contains(reduced.population):
+        return f"the population {reduced.population} is no special case of {general.population}"
     if general.monotone and not reduced.monotone:
         return "only the general model is monotone"
     for j, item in zip(item_positions(reduced, general), general.spec.items, strict=True):

@@ -39,6 +39,10 @@ class GPDMResult(Result):
         """The share of the population that masters each attribute."""
         return population.prevalence(self._fit, prob)
 
+    def coefficients(self, prob: float = 0.95) -> pd.DataFrame:
+        """The coefficients of the population, such as `HigherOrder`'s intercepts and slopes."""
+        return population.coefficients(self._fit, prob)
+
     def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population with each profile.
 

@@ -24,7 +24,13 @@ class GPDMReview(Review[Design]):
 
     title, classes_title = "Cognitive diagnosis (GPDM)", "Attributes and profiles"
     groups_are = "who master the attributes named"
-    table_names = (*Review.table_names, "prevalence", "guessing_and_slip", "accuracy")
+    table_names = (
+        *Review.table_names,
+        "prevalence",
+        "guessing_and_slip",
+        "accuracy",
+        "coefficients",
+    )
 
     def remedy(self) -> str:
         reduced = set(self.fit.model.forms.values()) != {"saturated"}
@@ -36,6 +42,14 @@ class GPDMReview(Review[Design]):
     @cached_property
     def prevalence(self) -> pd.DataFrame:
         return population.prevalence(self.fit)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame | None:
+        """None for a population that has none."""
+        try:
+            return population.coefficients(self.fit)
+        except InputError:
+            return None
 
     @cached_property
     def class_probabilities(self) -> pd.DataFrame:
@@ -79,10 +93,15 @@ class GPDMReview(Review[Design]):
         yield "prevalence", self.prevalence
         yield "guessing_and_slip", effects.guessing_and_slip(self.fit, 0.95, cumulative=False)
         yield "accuracy", self.accuracy
+        if self.coefficients is not None:
+            yield "coefficients", self.coefficients
 
     def sections(self) -> Iterator[Section]:
         yield from super().sections()
         yield Section("model", "Model", [self._q_matrix()])
+        if self.coefficients is not None:
+            table = Table.of("The population's coefficients", self.coefficients, most=200)
+            yield Section("classes", self.classes_title, [table])
         yield Section("items", "Items", list(self._violations()))
         if self.residuals is not None and len(self.residuals.pairs):
             items = self.residuals.items.sort_values("sr", ascending=False)

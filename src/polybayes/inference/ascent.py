@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polybayes.arrays import Floats
-from polybayes.inference.em import EM, Point, normalised
+from polybayes.inference import costs
+from polybayes.inference.em import EM, Point
 from polybayes.inputs.responses import Patterns
 from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
+from polybayes.measurement.tables import normalised
 from polybayes.parallel import n_threads
 from polybayes.progress import tracked
 
@@ -97,10 +99,9 @@ class Ascent:
         return rose
 
     def solution(self) -> Solution:
-        """The present point, the right way round, with equivalent classes sharing equally."""
+        """The present point, the right way round."""
         spec = self.em.spec
-        member_of = spec.equivalent[1]
-        class_probs = (self.point.classes / np.bincount(member_of))[None, member_of]
+        class_probs = spec.population.class_probs(self.point.classes, self.point.x)[None]
         table = self.point.items[None].copy()
         orient(spec, class_probs, table)
         item_probs = table[0, spec.is_cell]
@@ -112,13 +113,17 @@ def _roots(point: Point) -> Floats:
     return np.sqrt(np.concatenate([point.classes, point.items.ravel()]))
 
 
-def starting_point(em: EM, noise: float, rng: np.random.Generator) -> Point:
+def starting_table(spec: Specification, noise: float, rng: np.random.Generator) -> Floats:
     """Higher groups favour higher categories. Equal rows would be a fixed point of EM."""
-    spec = em.spec
     steps = (spec.n_categories - 1)[spec.row_item, None]
-    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.heights[:, None] * steps)
+    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.relative_levels[:, None] * steps)
     jitter = noise * rng.standard_normal(distance.shape)
-    items = normalised(np.exp(jitter - 1.5 * distance / np.sqrt(steps)) * spec.is_cell)
+    return normalised(np.exp(jitter - 1.5 * distance / np.sqrt(steps)) * spec.is_cell)
+
+
+def starting_point(em: EM, noise: float, rng: np.random.Generator) -> Point:
+    """A `starting_table` and about even classes, inside the model's restrictions."""
+    items = starting_table(em.spec, noise, rng)
     classes = np.exp(noise * rng.standard_normal(em.rows.shape[1]))
     return em.m_step(Point(classes, 100 * items), Point(classes, items))
 
@@ -145,7 +150,7 @@ def search(
     ascents: list[Ascent] = []
     # Threads pay only once the kernels, which release the GIL, outweigh the NumPy around them.
     work = patterns.ranks.size * len(spec.equivalent[0])
-    threads = n_threads(n_jobs) if work > 1e6 or spec.parts else 1
+    threads = n_threads(n_jobs) if work > costs.THREADED_STARTS or spec.parts else 1
 
     def rounds(active: list[Ascent]) -> Iterator[list[Ascent]]:
         while active:
@@ -161,9 +166,9 @@ def search(
 
     with ThreadPoolExecutor(threads) as pool:
         each = pool.map if threads > 1 else map
-        # Several starts share the threads. A large single start shares out its patterns instead.
-        shared_out = starts == 1 and work > 2e7
-        em = EM(spec, patterns, 2, each) if shared_out else EM(spec, patterns)
+        # Several starts take a thread each. A large single start divides its patterns instead.
+        divided = starts == 1 and work > costs.THREADED_PATTERNS
+        em = EM(spec, patterns, 2, each) if divided else EM(spec, patterns)
         for size in [starts] if starts else [8, 16]:
             points = [starting_point(em, noise, rng) for noise in rng.uniform(0.2, 1.0, size)]
             if ascents:  # better maxima tend to lie near good ones
@@ -172,7 +177,11 @@ def search(
             else:
                 points[0] = starting_point(em, 0.0, rng)
                 if warm is not None:  # just off the boundary, which EM is slow to leave
-                    given = Point(np.bincount(spec.equivalent[1], warm[0]), spec.to_table(warm[1]))
+                    by_set, x = (
+                        np.bincount(spec.equivalent[1], warm[0]),
+                        spec.population.variables_of(warm[0]),
+                    )
+                    given = Point(by_set, spec.to_table(warm[1]), x)
                     points[0] = _between(em, given, points[0], 0.001)
             ascents += [Ascent(em, point, tolerance) for point in points]
             for active in tracked(rounds(ascents[-size:]), "EM", progress):
@@ -184,5 +193,5 @@ def search(
 
 def _between(em: EM, here: Point, there: Point, way: float) -> Point:
     """Part of the way from one point to another, and inside the restrictions."""
-    mixed = (100 * (a + way * (b - a)) for a, b in zip(here, there, strict=True))
-    return em.m_step(Point(*mixed), there)
+    mixed = (100 * (a + way * (b - a)) for a, b in zip(here[:2], there[:2], strict=True))
+    return em.m_step(Point(*mixed), there._replace(x=here.x))

@@ -30,7 +30,7 @@ def shared_counts(spec: Specification, patterns: Patterns, distance: str) -> tup
     Each pattern is shared equally among the states nearest to it, and missing answers add no
     distance. A row without any answer is left out: it would pull the states towards equal shares.
     """
-    levels = np.rint(spec.heights * (spec.n_categories - 1)[spec.row_item]).astype(np.int8)
+    levels = np.rint(spec.relative_levels * (spec.n_categories - 1)[spec.row_item]).astype(np.int8)
     steps = manhattan_steps(levels[spec.rows], spec.is_cell.shape[1])
     steps = np.minimum(steps, 1) if distance == "hamming" else steps
     frequencies = patterns.counts * (patterns.ranks.max(axis=1) >= 0)

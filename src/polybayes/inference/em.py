@@ -1,10 +1,8 @@
-"""One EM iteration, as in the appendices of the PoLIM and GPDM papers."""
+"""One EM iteration, on the compiled kernel. `polybayes.reference` has the version to read."""
 
 from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from polybayes.arrays import Floats
 from polybayes.inputs.responses import Patterns
@@ -13,7 +11,6 @@ from polybayes.kernels.lanes import lanes_for
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.kernels.tiles import Parameters
 from polybayes.latent.specification import Specification
-from polybayes.measurement.constrained import constrained_m_step
 
 # Added to every expected count. A probability of exactly zero could never grow again.
 _TRACE = 1e-12
@@ -24,6 +21,7 @@ class Point(NamedTuple):
 
     classes: Floats  # by set of equivalent classes
     items: Floats  # row x category
+    x: Floats | None = None  # the population's variables, where its M-step goes by them
 
 
 class EM:
@@ -44,37 +42,22 @@ class EM:
         self.rows = spec.set_rows
         self.lanes = lanes_for(self.rows.shape[1])
         self.trace = _TRACE * spec.is_cell
-        self.constrain = constrained_m_step(spec)
 
     def e_step(self, point: Point) -> tuple[float, Point]:
-        r"""The log-likelihood and the expected counts.
-
-        For class K the count is :math:`\sum_R F(R) P(K | R)`. For a row and category of an item
-        it is the same sum over the classes of that row and the patterns with that answer.
-        """
-        model = Parameters(self.rows, point.classes, point.items, self.lanes)
+        """The log-likelihood and the expected counts."""
+        model = Parameters(self.rows, point.classes[None], point.items, self.lanes)
 
         def count(piece: tuple[Blocks, Floats]) -> tuple[Any, ...]:
             blocks, frequencies = piece
-            logliks, classes, items = expected_counts(blocks, model, frequencies)
-            return (frequencies * logliks).sum(), classes, items
+            logliks, (classes, items) = expected_counts(blocks, model, frequencies)
+            return (frequencies * logliks).sum(), classes[0], items
 
         by_piece = zip(*self.each(count, self.pieces), strict=True)
         loglik, classes, items = (reduce(add, parts) for parts in by_piece)
         return float(loglik), Point(classes, items)
 
     def m_step(self, counts: Point, current: Point) -> Point:
-        """Every probability becomes its share of the expected counts (PoLIM, Eq. 13 to 15).
-
-        Rows under a restriction then move to their constrained maximum.
-        """
-        classes, items = counts.classes + _TRACE, counts.items + self.trace
-        proportions = Point(classes / classes.sum(), normalised(items))
-        if self.constrain:
-            self.constrain(items, current.items, proportions.items)
-        return proportions
-
-
-def normalised(table: Floats) -> Floats:
-    """Each row divided by its sum."""
-    return table / (table @ np.ones((table.shape[-1], 1)))
+        """The population and the measurement each make their own counts more likely."""
+        classes, x = self.spec.population.maximise(counts.classes + _TRACE, current.x)
+        items = self.spec.measurement.maximise(counts.items + self.trace, current.items)
+        return Point(classes, items, x)

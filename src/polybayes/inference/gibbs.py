@@ -1,175 +1,200 @@
-"""The Gibbs run: a warm-up that measures the mixing, then `pm.sample` until converged."""
-
-import logging
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from typing import Any
+"""The Gibbs run: a warm-up, then draws until the chains converge or their modes are weighed."""
 
 import numpy as np
-import pymc as pm
-import pytensor
 import xarray as xr
 
-from polybayes.arrays import Floats
-from polybayes.backend.graph import build_alone
-from polybayes.backend.step import ConjugateGibbs
-from polybayes.inference.chain import State, Sweeper
-from polybayes.inference.convergence import LEAST_CLASS, LEAST_ESS, Convergence
-from polybayes.inference.draws import common_length, labelled
-from polybayes.inference.run import DRAWS, Run
+from polybayes.inference import costs
+from polybayes.inference.chains import Chains
+from polybayes.inference.convergence import Convergence, Screen, monitored
+from polybayes.inference.costs import MOST_EM_START_SWEEP, MOST_SECONDS
+from polybayes.inference.draws import labelled
+from polybayes.inference.modes import modes_of, stacked
+from polybayes.inference.run import DRAWS, Run, dispersed_starts, random_starts
+from polybayes.inference.sampler import Sampler
+from polybayes.inference.trace import Trace
+from polybayes.inference.warm_up import warm_up
 from polybayes.inputs.responses import Responses
 from polybayes.latent.specification import Specification
-from polybayes.latent.variables import Variables
-from polybayes.parallel import n_threads
-from polybayes.progress import is_shown, tracked
+from polybayes.progress import Progress, duration
 
-# The cap at effort=1: nominal seconds of one core in all, and sweeps per chain.
-_MOST_SECONDS, _MOST_SWEEPS = 400.0, 1_000_000
-# With an ESS of just 400, some of a few hundred R-hats would exceed 1.01 by chance.
-_AIM_ESS = 1200
-
-type Draws = dict[str, Floats]  # free variables by (chain, draw, ...)
+_AIM_ESS = 600  # with just 400, some of a few hundred R-hats would exceed 1.01 by chance
+# Parts of the cap: for the warm-up; after which a run that is far off takes up the ridge move;
+# and after which chains in different modes are given up on.
+_WARM_UP, _SLOW, _PATIENCE = 0.12, 0.04, 0.45
+_OVERTIME = 2.5  # times the cap, for a run that is on course
+_NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
+_MORE_CHAINS = 3  # for each chain, to find further modes and to tell how often each is found
 
 
 def sample_gibbs(
-    spec: Specification,
-    responses: Responses,
-    states: list[State],
-    run: Run,
-    rng: np.random.Generator,
+    spec: Specification, responses: Responses, run: Run, rng: np.random.Generator
 ) -> tuple[xr.DataTree, Convergence]:
-    """Extend the chains by half at a time. Where they grow long, drop every other draw."""
-    sweeper, variables = Sweeper(spec, responses.patterns), Variables(spec)
-    cap = run.effort * min(_MOST_SECONDS / run.chains / sweeper.seconds, _MOST_SWEEPS)
-    lag = warm_up(sweeper, states, cap / 8, run, rng)
-    sweeps = run.sweeps or int(
-        np.clip(np.ceil(lag * _AIM_ESS / (4 * DRAWS)), 1, max(cap / DRAWS, 1))
-    )
-    model = build_alone(spec, responses)
+    """Sample a model, and check the draws. Ctrl-C keeps those made so far."""
+    with Progress(run.progress) as progress:
+        return _GibbsRun(spec, responses, run, rng, progress).result()
 
-    def extend(starts: list[Draws], n: int, tune: int) -> Draws:
-        # Starting worker processes costs more than a short run does.
-        short = run.chains * (n + tune) * sweeps * sweeper.seconds < 0.5
-        cores = 1 if short else n_threads(run.n_jobs)
-        points = _pm_sample(model, starts, n, tune, sweeps, cores, is_shown(run.progress), rng)
-        return variables.constrained(points)
 
-    def check(draws: Draws, **attrs: int) -> tuple[xr.DataTree, Convergence]:
+class _GibbsRun:
+    def __init__(
+        self,
+        spec: Specification,
+        responses: Responses,
+        run: Run,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self.spec, self.patterns, self.run, self.rng = spec, responses.patterns, run, rng
+        self.progress, self.cap = progress, run.effort * MOST_SECONDS
+        self.sampler = sampler = Sampler.of(spec, self.patterns)
+        if sampler.possible_ridge() and sampler.sweeps.seconds < MOST_EM_START_SWEEP:
+            self.starts = dispersed_starts(spec, self.patterns, run, rng)
+        else:
+            self.starts = random_starts(spec, run.chains, rng)
+        self.chains = Chains(sampler, self.starts, run.n_jobs, rng)
+        self.trace = Trace(
+            spec, self.starts[0], run.chains, run.draws or run.most_draws(spec, 4 * DRAWS)
+        )
+        self.screen, self.spacing = Screen(spec), 1  # iterations per draw
+
+    def result(self) -> tuple[xr.DataTree, Convergence]:
+        first, interrupted = self._prepare(), False
+        try:
+            self._extend(self.chains, first)
+            if not self.run.draws:
+                self._grow()
+        except KeyboardInterrupt:
+            interrupted = True
+        draws, sampler = self.trace.close(), self.sampler
+        attrs = {
+            "sweeps": self.spacing * sampler.cycles * sampler.period,
+            "interrupted": int(interrupted),
+        }
         posterior = labelled(
-            spec, draws, variables.table(draws), sampler="gibbs", sweeps=sweeps, **attrs
+            self.spec, draws, sampler="gibbs", mirrored_draws=self.trace.mirrored, **attrs
         )
         idata = xr.DataTree.from_dict({"posterior": posterior})
-        return idata, Convergence.of(spec, idata)
+        probs = draws.class_probs, posterior["item_probs"].values
+        table = self.screen.table(*probs)
+        if not (interrupted or self.run.draws or table["converged"].all()):
+            modes = modes_of(monitored(self.spec, *probs)[0])
+            if modes.any():
+                self.progress.update("Weighing the modes")
+                weights = stacked(self.spec, self.patterns, *probs, modes)
+                by_chain = {"mode": ("chain", modes + 1), "weight": ("chain", weights)}
+                idata["modes"] = xr.Dataset(by_chain, {"chain": posterior["chain"]})
+        return idata, Convergence.from_table(table, idata)
 
-    n = run.draws or DRAWS
-    draws = extend([variables.of(state) for state in states], n, run.tune or 0)
-    interrupted = draws["class_probs"].shape[:2] != (run.chains, n)
-    idata, checked = check(draws, interrupted=int(interrupted))
-    with suppress(KeyboardInterrupt):
-        while not (run.draws or interrupted or checked.converged or 1.25 * n * sweeps > cap):
-            shortfall = LEAST_ESS / checked.table["ess_bulk"].min()
-            if shortfall * n * sweeps > 4 * cap:  # hopeless: better to say so now
-                break
-            draws = {name: idata["posterior"][name].values for name in draws}
-            if shortfall > 2 or n >= 2 * DRAWS or not run.has_room(spec, n + DRAWS // 2):
-                draws = {name: value[:, (n - 1) % 2 :: 2] for name, value in draws.items()}
-                n, sweeps = (n + 1) // 2, 2 * sweeps
-            last = [{k: v[chain, -1] for k, v in draws.items()} for chain in range(run.chains)]
-            more = extend(last, DRAWS // 2, 0)
-            if more["class_probs"].shape[:2] != (run.chains, DRAWS // 2):
-                raise KeyboardInterrupt
-            draws = {name: np.concatenate([draws[name], more[name]], axis=1) for name in draws}
-            n += DRAWS // 2
-            idata, checked = check(draws)
-        return idata, checked
-    idata["posterior"].attrs["interrupted"] = 1
-    return idata, Convergence.from_table(checked.table, idata)
+    def _prepare(self) -> int:
+        """Warm up, choose the spacing of the draws, and return how many to make at first."""
+        run, chains, sampler = self.run, self.chains, self.sampler
+        at_most = f"at most about {duration(_OVERTIME * self.cap / chains.threads)}"
+        if not run.draws and 10 * DRAWS * chains.iteration_seconds > self.cap / 4:
+            self.progress.say(f"This is a large model. Sampling it takes {at_most}.")
+        if run.sweeps:
+            self.spacing = -(-run.sweeps // sampler.period)
+            sampler.period = round(run.sweeps / self.spacing)
+        memory = warm_up(
+            chains, _WARM_UP * self.cap, False if run.sweeps else None, self.rng, self.progress
+        )
+        needed = memory * _AIM_ESS / run.chains
+        affordable = 1.5 * _SLOW * self.cap / chains.iteration_seconds
+        if not run.sweeps:
+            self.spacing = max(1, round(min(needed, affordable) / DRAWS))
+        first = run.draws or int(
+            np.clip(costs.BRIEF_SECONDS / chains.iteration_seconds, DRAWS // 2, DRAWS)
+        )
+        iterations = first * self.spacing if run.draws else max(first * self.spacing, needed)
+        likely = iterations * chains.iteration_seconds
+        if run.draws or likely < self.cap:
+            self.progress.expect(likely / chains.threads, "" if run.draws else f", and {at_most}")
+        else:
+            self.progress.say(f"The chains mix slowly, and may not converge. They take {at_most}.")
+        if run.tune:
+            chains.advance(run.tune, self.spacing)
+        return first
 
+    def _extend(self, chains: Chains, n_draws: int, first_chain: int = 0) -> None:
+        def store(chain: int) -> None:
+            draw = self.sampler.draw_of(chains.states[chain], chains.streams[chain])
+            self.trace.append(first_chain + chain, draw)
+            self.progress.update(f"{self.trace.lengths.sum():,} draws{self.screen.standing}")
 
-def warm_up(
-    sweeper: Sweeper, states: list[State], most_sweeps: float, run: Run, rng: np.random.Generator
-) -> float:
-    """Advance the chains in ever longer stretches, until one is long next to their memory.
+        chains.advance(n_draws, self.spacing, store)
 
-    Returns the slowest quantity's autocorrelation time, in sweeps.
-    """
-    spec, length = sweeper.spec, 60
-    attributes, streams = spec.attributes.to_numpy(float), rng.spawn(len(states))
+    def _grow(self) -> None:
+        """Extend the chains by a fifth at a time. Where they grow long, drop every other draw."""
+        trace, chains = self.trace, self.chains
+        while not self.screen.passes(trace.oriented()):
+            if chains.seconds > _PATIENCE * self.cap and self.screen.modes.any():
+                if self.run.may_add_chains:
+                    self._add_chains()
+                return
+            # A run that is on course may pass the cap, rather than end just short of converging.
+            needed = chains.seconds * max(_AIM_ESS / self.screen.least_ess, 1.2)
+            if 1.15 * chains.seconds > self.cap and not needed < _OVERTIME * self.cap:
+                return
+            if chains.seconds < _PATIENCE * self.cap / 2 and self._restart_stranded_chains():
+                continue
+            is_slow = chains.seconds > _SLOW * self.cap and self.screen.least_ess < _AIM_ESS / 3
+            if (
+                is_slow
+                and not (self.sampler.ridge or self.run.sweeps)
+                and self.sampler.possible_ridge()
+            ):
+                before = self.spacing * chains.iteration_seconds
+                warm_up(chains, _SLOW * self.cap / 2, True, self.rng, self.progress)
+                self.spacing = max(1, round(before / chains.iteration_seconds))
+            n = int(trace.lengths[0])
+            if n + n // 5 > trace.capacity:
+                trace.keep(slice((n - 1) % 2, None, 2))
+                self.spacing *= 2
+            self._extend(chains, int(trace.lengths[0]) // 5)
 
-    def stretch(state: State, stream: np.random.Generator, thinning: int) -> Floats:
-        trace = []
-        for _ in range(length):
-            sweeper.advance(state, thinning, stream)
-            classes = state.class_probs
-            trace.append(np.concatenate([classes, classes @ attributes, state.table[spec.is_cell]]))
-        return np.array(trace)
+    def _restart_stranded_chains(self) -> bool:
+        """Give a fresh start to any chain in a mode of negligible mass, and begin the draws anew.
 
-    with ThreadPoolExecutor(n_threads(run.n_jobs)) as pool:
-        for thinning in tracked((2**stage for stage in range(40)), "Warming up", run.progress):
-            traces = np.array(list(pool.map(stretch, states, streams, [thinning] * len(states))))
-            rare = traces[..., : len(spec.classes)].mean(axis=(0, 1)) < LEAST_CLASS
-            traces = np.delete(traces, np.flatnonzero(rare), axis=-1)
-            moves = (np.diff(traces, axis=1) ** 2).mean(axis=(0, 1))
-            correlation = np.max(1 - moves / (2 * traces.var(axis=(0, 1)) + 1e-300))
-            if (thinning > 1 and correlation < 0.6) or 4 * length * thinning > most_sweeps:
-                break
-    return thinning * (1 + correlation) / max(1 - correlation, 1e-3)
+        It is no copy of a good chain: agreement means something only if each gets there by itself.
+        """
+        chains, modes = self.chains, self.screen.modes
+        if not modes.any() or not (ridge := self.sampler.ridge):
+            return False
+        masses: list[list[float]] = [[] for _ in modes]
 
-
-@contextmanager
-def _no_log() -> Iterator[None]:
-    """PyMC would describe each round as a whole run, and its `quiet` also hides the bar."""
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-def _pm_sample(
-    model: pm.Model,
-    starts: list[Draws],
-    draws: int,
-    tune: int,
-    sweeps: int,
-    cores: int,
-    shown: bool,
-    rng: np.random.Generator,
-) -> Draws:
-    """Returns the draws on PyMC's unconstrained scale; fewer than asked for if interrupted."""
-    points: Draws = {}
-    lengths = np.zeros(len(starts), int)
-
-    def keep(trace: Any, draw: Any) -> None:
-        for name, value in () if draw.tuning else draw.point.items():
-            if name not in points:
-                points[name] = np.empty((len(starts), draws, *np.shape(value)))
-            points[name][draw.chain, lengths[draw.chain]] = value
-        lengths[draw.chain] += not draw.tuning
-
-    # PyMC's own trace would take longer to compile and fill than many runs take, so it records
-    # a single variable, interpreted, and the callback keeps the points.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"), _no_log(), suppress(KeyboardInterrupt):
-        try:
-            pm.sample(
-                draws,
-                tune=tune,
-                chains=len(starts),
-                cores=cores,
-                step=ConjugateGibbs(model=model, sweeps=sweeps),
-                initvals=starts,
-                var_names=[model.free_RVs[0].name],
-                callback=keep,
-                random_seed=int(rng.integers(2**62)),
-                progressbar=shown,
-                compute_convergence_checks=False,
-                model=model,
+        def note(chain: int) -> None:
+            masses[chain].append(
+                self.sampler.log_mass(chains.states[chain], ridge, chains.streams[chain])
             )
-        except ValueError as error:  # PyMC's answer to an interruption before the first draw
-            if "Not enough samples" not in str(error):
-                raise
-    chains, n = common_length(lengths)
-    return {name: value[chains, :n] for name, value in points.items()}
+
+        chains.advance(20, 1, note)
+        by_mode = np.bincount(modes, np.mean(masses, axis=1)) / np.bincount(modes)
+        stranded = np.flatnonzero(by_mode[modes] < by_mode.max() - _NEGLIGIBLE)
+        if not len(stranded):
+            return False
+        for chain, start in zip(
+            stranded, random_starts(self.spec, len(stranded), self.rng), strict=True
+        ):
+            chains.restart(int(chain), start)
+        warm_up(chains, _SLOW * self.cap, False, self.rng, self.progress)
+        self.trace.keep(slice(0))
+        self._extend(chains, DRAWS // 2)
+        return True
+
+    def _add_chains(self) -> None:
+        """Longer chains would stay in their modes, so spend what is left on more of them."""
+        run, old = self.run, self.trace
+        starts = random_starts(self.spec, _MORE_CHAINS * run.chains, self.rng)
+        chains = Chains(self.sampler, starts, run.n_jobs, self.rng)
+        for state in chains.states:
+            state.step_sizes = dict(self.chains.states[0].step_sizes)
+        self.progress.say(f"The chains sit in different modes, so {len(starts)} more are started.")
+        iterations = int((self.cap - self.chains.seconds) / chains.iteration_seconds / 2) + 8
+        for _ in range(2):
+            chains.advance(1, iterations // 2, tuning=True)
+            chains.orient()
+        length = int(old.lengths[0])
+        n = min(iterations, length // 2, old.capacity // (_MORE_CHAINS + 1))
+        thinning = length // 2 // n  # of the first chains' second halves
+        old.keep(slice(length - n * thinning, None, thinning))
+        old.widen(_MORE_CHAINS + 1)
+        self.spacing = iterations // n
+        self._extend(chains, n, run.chains)

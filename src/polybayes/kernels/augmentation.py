@@ -9,38 +9,40 @@ from polybayes.kernels.lanes import choose, new_table, store, total
 from polybayes.kernels.likelihood import likelihoods
 from polybayes.kernels.tiles import (
     UNDERFLOW,
+    Counts,
     Parameters,
-    add_item_counts,
+    add_counts,
     joint,
     logarithm,
+    node_table,
     tabulate,
 )
 
 
 @kernel
 def draw_counts(
-    blocks: Blocks, model: Parameters, frequencies: Floats, seats: Ints, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The counts by class, and by row and category, under one draw of the classes.
+    blocks: Blocks, model: Parameters, frequencies: Floats, assigned: Ints, rng: np.random.Generator
+) -> Counts:
+    """The counts under one draw of the classes. Its cost goes by patterns, not by people.
 
-    Unless ``seats`` is empty, it receives each respondent's pattern and class, in any order.
+    ``assigned`` receives the pattern and class of as many respondents as it has rows.
     """
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
-    table, node_counts = new_table(len(blocks.parent), lanes), new_table(len(blocks.parent), lanes)
-    n_classes, width = len(model.class_probs), table.shape[1]
+    table, node_counts = node_table(blocks, model), node_table(blocks, model)
+    n_classes, width = model.rows.shape[1], table.shape[1]
     if n_classes > width or _may_underflow(model):
         mass_left, shift, shifted = likelihoods(blocks, model, table)
-    else:
-        mass_left, shift, shifted = np.empty(0), np.empty(0), False
-    people_left = frequencies.copy()
-    class_counts, item_counts = np.zeros(n_classes), np.zeros(model.item_probs.shape)
-    scratch, seated = new_table(1, lanes), 0
-    # Placing the lone respondents after the loop keeps it free of waits on memory.
-    lone, lone_class = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
+    else:  # one tile of plain products needs no first pass
+        mass_left, shift, shifted = np.empty(len(nodes)), np.empty(len(nodes)), False
+    people_left, scratch = frequencies.copy(), new_table(1, lanes)
+    n_assigned = 0
+    counts = Counts(np.zeros(model.class_probs.shape), np.zeros(model.item_probs.shape))
+    # Patterns of one person are counted after the loop, which keeps it free of waits on memory.
+    single, single_class = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
     for start in range(0, n_classes, width):
         tabulate(blocks, model, start, table)
         logs = logarithm(table, shifted)
-        size, n_lone = min(width, n_classes - start), 0
+        size, n_single = min(width, n_classes - start), 0
         for n in range(len(nodes)):
             people = people_left[n]
             if people == 0:
@@ -52,42 +54,41 @@ def draw_counts(
                 mass_left[n] -= mass
                 people_left[n] -= people
             if people == 1:
-                lone[n_lone], lone_class[n_lone] = n, min(choose(tile, rng.random()), size - 1)
-                n_lone += 1
+                single[n_single] = n
+                single_class[n_single] = min(choose(tile, rng.random()), size - 1)
+                n_single += 1
             elif people > 4 * size:  # a crowd is split class by class
                 store(scratch, 0, tile)
                 mass = total(tile)
                 for c in range(size):
                     placed = _binomial(people, scratch[0, c], mass, rng) if c < size - 1 else people
                     people, mass = people - placed, mass - scratch[0, c]
-                    _place(placed, c, nodes, n, length[n], node_counts)
-                    seated = _seat(placed, n, start + c, seats, seated)
+                    _count(placed, c, nodes, n, length[n], node_counts)
+                    n_assigned = _assign(placed, n, start + c, assigned, n_assigned)
             else:
                 for _ in range(int(people)):
                     c = min(choose(tile, rng.random()), size - 1)
-                    _place(1.0, c, nodes, n, length[n], node_counts)
-                    seated = _seat(1.0, n, start + c, seats, seated)
-        for i in range(n_lone):
-            _place(1.0, lone_class[i], nodes, lone[i], length[lone[i]], node_counts)
-            seated = _seat(1.0, lone[i], start + lone_class[i], seats, seated)
-        for c in range(size):
-            class_counts[start + c] = node_counts[0, c]
-        add_item_counts(blocks, model, start, node_counts, item_counts)
-    return class_counts, item_counts
+                    _count(1.0, c, nodes, n, length[n], node_counts)
+                    n_assigned = _assign(1.0, n, start + c, assigned, n_assigned)
+        for i in range(n_single):
+            _count(1.0, single_class[i], nodes, single[i], length[single[i]], node_counts)
+            n_assigned = _assign(1.0, single[i], start + single_class[i], assigned, n_assigned)
+        add_counts(blocks, model, start, node_counts, counts)
+    return counts
 
 
 @inlined
-def _place(people: float, c: int, nodes: Ints, n: int, length: int, node_counts: Floats) -> None:
+def _count(people: float, c: int, nodes: Ints, n: int, length: int, node_counts: Floats) -> None:
     node_counts[0, np.uintp(c)] += people
     for block in range(length):
         node_counts[nodes[n, block], np.uintp(c)] += people
 
 
 @inlined
-def _seat(people: float, n: int, c: int, seats: Ints, seated: int) -> int:
-    for seat in range(seated, min(seated + int(people), len(seats))):
-        seats[seat, 0], seats[seat, 1] = n, c
-    return seated + int(people)
+def _assign(people: float, n: int, c: int, assigned: Ints, n_assigned: int) -> int:
+    for person in range(n_assigned, min(n_assigned + int(people), len(assigned))):
+        assigned[person, 0], assigned[person, 1] = n, c
+    return n_assigned + int(people)
 
 
 @inlined
@@ -99,12 +100,13 @@ def _binomial(people: float, mass: float, whole: float, rng: np.random.Generator
 
 @kernel
 def _may_underflow(model: Parameters) -> bool:
-    """Whether the least likely pattern of the largest class is too small for a plain product."""
-    largest = np.argmax(model.class_probs)
-    bound = model.class_probs[largest]
+    """Whether the least likely pattern of a large class is too small for a plain product."""
+    large, bound = np.argmax(model.class_probs[0]), 1.0
+    for stratum in range(len(model.class_probs)):
+        bound = min(bound, model.class_probs[stratum, large])
     for item in range(len(model.rows)):
         least = 1.0
-        for p in model.item_probs[model.rows[item, largest]]:
+        for p in model.item_probs[model.rows[item, large]]:
             least = min(least, p) if p > 0 else least
         bound *= least
     return bound < UNDERFLOW

@@ -34,7 +34,7 @@ def _link(link: int, p: float) -> float:
 
 
 @kernel
-def maximise(problem: Problem, inverse: Floats, heights: Floats, table: Floats) -> None:
+def maximise(problem: Problem, inverse: Floats, relative_levels: Floats, table: Floats) -> None:
     """Overwrite ``table``, the item's current rows, with the best ones.
 
     ``inverse`` is the transposed pseudo-inverse of the design matrix.
@@ -47,7 +47,7 @@ def maximise(problem: Problem, inverse: Floats, heights: Floats, table: Floats) 
             current = _link(problem.link, table[g, c + 1])
             for v in range(shape[1]):
                 beta[c, v] += inverse[g, v] * current
-                centre[c, v] += inverse[g, v] * (low + heights[g] * (high - low))
+                centre[c, v] += inverse[g, v] * (low + relative_levels[g] * (high - low))
     # Late in EM the last solution is close, and a few steps from there are enough.
     if _newton(problem, beta.copy(), _WEIGHT, 7, table):
         return

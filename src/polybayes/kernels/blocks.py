@@ -1,4 +1,4 @@
-"""Response patterns, cut into blocks of items whose answers many respondents share."""
+"""Response patterns, cut into blocks of items whose answers many respondents portion."""
 
 from typing import NamedTuple
 
@@ -16,13 +16,27 @@ class Blocks(NamedTuple):
     """A prefix tree of the answers seen within each block of consecutive items.
 
     Node 0 is the root and holds no answer. Every other node adds one answer to its parent's.
-    A missing answer adds no node, so it costs nothing.
+    A missing answer adds no node, so it costs nothing. Where there are several strata, each
+    has one more node, numbered after the tree's, which holds its class probabilities.
     """
 
     parent: Ints  # by node
     answer: Ints  # by node: item * (most categories) + category
     nodes: Ints  # pattern x block: the nodes whose answers make up the pattern
     length: Ints  # by pattern: how many of its nodes are in use
+
+
+@kernel
+def stratified(blocks: Blocks, strata: Ints) -> Blocks:
+    """The blocks of patterns that each lie in one of several strata, numbered from 0."""
+    nodes = np.zeros((len(strata), blocks.nodes.shape[1] + 1), np.uint32)
+    length = blocks.length.copy()
+    for n in range(len(strata)):
+        for block in range(length[n]):
+            nodes[n, block] = blocks.nodes[n, block]
+        nodes[n, length[n]] = len(blocks.parent) + strata[n]
+        length[n] += 1
+    return Blocks(blocks.parent, blocks.answer, nodes, length)
 
 
 @kernel

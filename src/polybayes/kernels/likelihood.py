@@ -1,8 +1,9 @@
 r"""The likelihood of a restricted latent class model, and what follows from it.
 
-.. math:: P(x) = \sum_c \pi_c \prod_j \theta_{j,\, g(j, c),\, x_j}
+.. math:: P(x | s) = \sum_c \pi_{sc} \prod_j \theta_{j,\, g(j, c),\, x_j}
 
-The expected counts are EM's E-step. Divided by the probabilities they are the gradient.
+for a respondent in stratum s. The expected counts are EM's E-step. Divided by the
+probabilities they are the gradient.
 """
 
 import numpy as np
@@ -13,11 +14,13 @@ from polybayes.kernels.blocks import Blocks
 from polybayes.kernels.lanes import full, load, new_table, store, total
 from polybayes.kernels.tiles import (
     UNDERFLOW,
+    Counts,
     Parameters,
-    add_item_counts,
+    add_counts,
     joint,
     log_joint,
     logarithm,
+    node_table,
     tabulate,
 )
 
@@ -30,7 +33,7 @@ def likelihoods(blocks: Blocks, model: Parameters, table: Floats) -> tuple[Float
     pattern is computed in log space, relative to its likeliest class.
     """
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
-    n_classes, width = len(model.class_probs), table.shape[1]
+    n_classes, width = model.rows.shape[1], table.shape[1]
     scaled, shift = np.zeros(len(nodes)), np.zeros(len(nodes))
     shifted = False
     while True:
@@ -61,7 +64,7 @@ def likelihoods(blocks: Blocks, model: Parameters, table: Floats) -> tuple[Float
 @kernel
 def log_likelihoods(blocks: Blocks, model: Parameters) -> Floats:
     """ln P(pattern), by pattern."""
-    scaled, shift, _ = likelihoods(blocks, model, new_table(len(blocks.parent), model.lanes))
+    scaled, shift, _ = likelihoods(blocks, model, node_table(blocks, model))
     for n in range(len(scaled)):
         shift[n] += np.log(scaled[n])
     return shift
@@ -70,17 +73,16 @@ def log_likelihoods(blocks: Blocks, model: Parameters) -> Floats:
 @kernel
 def expected_counts(
     blocks: Blocks, model: Parameters, frequencies: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """ln P(pattern), and the expected counts by class and by row and category."""
+) -> tuple[Floats, Counts]:
+    """ln P(pattern), and the expected counts."""
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
-    table, node_counts = new_table(len(blocks.parent), lanes), new_table(len(blocks.parent), lanes)
-    n_classes, width = len(model.class_probs), table.shape[1]
+    table, node_counts = node_table(blocks, model), node_table(blocks, model)
+    n_classes, width = model.rows.shape[1], table.shape[1]
     scaled, shift, shifted = likelihoods(blocks, model, table)
     weights = np.empty(len(nodes))
     for n in range(len(nodes)):
         weights[n] = frequencies[n] / max(scaled[n], UNDERFLOW)
-    class_counts = new_table(-(-n_classes // width), lanes)
-    item_counts = np.zeros(model.item_probs.shape)
+    counts = Counts(np.zeros(model.class_probs.shape), np.zeros(model.item_probs.shape))
     for start in range(0, n_classes, width):
         if n_classes > width:
             tabulate(blocks, model, start, table)
@@ -92,19 +94,19 @@ def expected_counts(
             for block in range(length[n]):
                 node = nodes[n, block]
                 store(node_counts, node, load(node_counts, node, lanes) + count)
-        store(class_counts, start // width, in_class)
-        add_item_counts(blocks, model, start, node_counts, item_counts)
+        store(node_counts, 0, in_class)
+        add_counts(blocks, model, start, node_counts, counts)
     for n in range(len(nodes)):
         shift[n] += np.log(scaled[n])
-    return shift, class_counts.reshape(-1)[:n_classes], item_counts
+    return shift, counts
 
 
 @kernel
 def add_class_posteriors(blocks: Blocks, model: Parameters, out: Floats) -> None:
     """Add P(class | pattern) to ``out``, a table of these patterns by classes."""
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
-    table, tile = new_table(len(blocks.parent), lanes), new_table(1, lanes)
-    n_classes, width = len(model.class_probs), table.shape[1]
+    table, tile = node_table(blocks, model), new_table(1, lanes)
+    n_classes, width = model.rows.shape[1], table.shape[1]
     scaled, shift, shifted = likelihoods(blocks, model, table)
     for start in range(0, n_classes, width):
         tabulate(blocks, model, start, table)

@@ -10,12 +10,11 @@ choice between the two summed out:
 One step can thus start, empty or exchange the classes.
 """
 
-import math
-
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
+from polybayes.kernels.dirichlet import log_gamma
 from polybayes.kernels.restrictions import FLOOR
 from polybayes.kernels.tiles import Parameters
 
@@ -26,19 +25,19 @@ _TRIES = 3
 def resplit(
     pairs: Ints,
     ranks: Ints,
-    seats: Ints,
+    assigned: Ints,
     model: Parameters,
     shapes: Floats,
     rng: np.random.Generator,
 ) -> None:
     """Update the class probabilities in place, for one pair of classes after the other.
 
-    ``seats`` holds each respondent's pattern and class, and ``shapes`` the classes' Dirichlet.
+    ``assigned`` holds each respondent's pattern and class, and ``shapes`` the classes' Dirichlet.
     """
-    rows, probs, n_people = model.rows, model.class_probs, len(seats)
+    rows, probs, n_people = model.rows, model.class_probs[0], len(assigned)
     logs, n_categories = np.log(model.item_probs), model.item_probs.shape[1]
     first, following = np.full(len(probs), -1), np.empty(n_people, np.int64)
-    for person, c in enumerate(seats[:, 1]):  # a linked list for each class
+    for person, c in enumerate(assigned[:, 1]):  # a linked list for each class
         following[person], first[c] = first[c], person
     pool, leaning = np.empty(n_people, np.int64), np.empty(n_people)
     items, log_ratios = np.empty(len(rows), np.uintp), np.zeros((len(rows), n_categories + 1))
@@ -58,7 +57,7 @@ def resplit(
         size = 0
         for person in (first[a], first[b]):
             while person >= 0:
-                log_ratio, n = 0.0, seats[person, 0]
+                log_ratio, n = 0.0, assigned[person, 0]
                 for k in range(n_items):
                     log_ratio += log_ratios[k, np.uintp(ranks[n, items[k]] + 1)]
                 pool[size], leaning[size] = person, 1 / (1 + np.exp(log_ratio))
@@ -83,7 +82,7 @@ def _split(
     Half of the proposals come from the prior, which leaves a class empty if it is sparse, and half
     are uniform. The two parts are kept apart, since either may be far below the rounding error.
     """
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    log_beta = log_gamma(a)[0] + log_gamma(b)[0] - log_gamma(a + b)[0]
     here = _log_weight(u, v, a, b, log_beta, leaning)
     for _ in range(_TRIES):
         if rng.random() < 0.5:

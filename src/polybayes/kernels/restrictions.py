@@ -1,12 +1,12 @@
-"""Restricted response tables as functions of shares, which are free numbers in (0, 1).
+"""Restricted response tables as functions of portions, which are free numbers in (0, 1).
 
 A restricted table is built one probability at a time. The restriction and the probabilities
-already placed leave an interval for the next, and its share says where in that interval it
-lies. So any shares give a valid table and any valid table has its shares: one map is the
+already placed leave an interval for the next, and its portion says where in that interval it
+lies. So any portions give a valid table and any valid table has its portions: one map is the
 prior's support, NUTS's transform and the Gibbs sampler's coordinates. The one exception is a
-monotone polytomous table under the logit or log link, where some shares are not allowed.
+monotone polytomous table under the logit or log link, where some portions are not allowed.
 
-The functions also take complex shares, which gives their exact derivatives by a complex step.
+The functions also take complex portions, which gives their exact derivatives by a complex step.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +18,9 @@ from polybayes.compiled import inlined, kernel
 
 PEAKED, RISING, ADDITIVE = range(3)
 IDENTITY, LOGIT, LOG = range(3)
-FLOOR = 1e-100  # no probability or share is smaller, so that every logarithm is finite
+FLOOR = 1e-100  # no probability or portion is smaller, so that every logarithm is finite
+
+type Wanted = Floats | None
 
 
 class Part(NamedTuple):
@@ -28,8 +30,8 @@ class Part(NamedTuple):
     first_row: int
     n_rows: int
     n_categories: int
-    first_share: int
-    n_shares: int
+    first_portion: int
+    n_portions: int
     peak: int = 0  # PEAKED: the likeliest category
     link: int = IDENTITY  # ADDITIVE
     monotone: int = 1  # ADDITIVE
@@ -50,16 +52,16 @@ def part_at(parts: Ints, i: int) -> Part:
 
 
 @kernel
-def fill_part(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) -> bool:
-    """Write a part's rows into ``table``, and say whether its shares are allowed.
+def fill_part(part: Part, lower: Ints, portions: Any, table: Any, wanted: Wanted) -> bool:
+    """Write a part's rows into ``table``, and say whether its portions are allowed.
 
-    Unless ``wanted`` is empty, first set each share so as to come close to that table.
+    Given a ``wanted`` table, first set each portion so as to come close to that.
     """
     if part.kind == PEAKED:
-        _peaked(part, shares, table, wanted)
+        _peaked(part, portions, table, wanted)
     elif part.kind == RISING:
-        _rising(part, lower, shares, table, wanted)
-    elif not _additive(part, lower, shares, table, wanted):
+        _rising(part, lower, portions, table, wanted)
+    elif not _additive(part, lower, portions, table, wanted):
         return False
     for row in range(part.first_row, part.first_row + part.n_rows):
         for c in range(part.n_categories):
@@ -68,26 +70,26 @@ def fill_part(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) 
 
 
 @kernel
-def fill_table(restrictions: Restrictions, shares: Floats, table: Floats, wanted: Floats) -> bool:
+def fill_table(restrictions: Restrictions, portions: Floats, table: Floats, wanted: Wanted) -> bool:
     """`fill_part` for every part."""
     allowed = True
     for i in range(len(restrictions.parts)):
         part = part_at(restrictions.parts, i)
-        allowed &= fill_part(part, restrictions.lower, shares, table, wanted)
+        allowed &= fill_part(part, restrictions.lower, portions, table, wanted)
     return allowed
 
 
 @kernel
-def pull_back(restrictions: Restrictions, shares: Floats, by_cell: Floats) -> Floats:
-    """Turn a gradient by row and category into the gradient by share."""
-    gradient, nothing = np.zeros(len(shares)), np.empty((0, 0))
-    moved, table = shares.astype(np.complex128), np.zeros(by_cell.shape, np.complex128)
+def pull_back(restrictions: Restrictions, portions: Floats, by_cell: Floats) -> Floats:
+    """Turn a gradient by row and category into the gradient by portion."""
+    gradient = np.zeros(len(portions))
+    moved, table = portions.astype(np.complex128), np.zeros(by_cell.shape, np.complex128)
     for i in range(len(restrictions.parts)):
         part = part_at(restrictions.parts, i)
-        for s in range(part.first_share, part.first_share + part.n_shares):
+        for s in range(part.first_portion, part.first_portion + part.n_portions):
             moved[s] += 1e-120j
-            fill_part(part, restrictions.lower, moved, table, nothing)
-            moved[s] = shares[s]
+            fill_part(part, restrictions.lower, moved, table, None)
+            moved[s] = portions[s]
             for row in range(part.first_row, part.first_row + part.n_rows):
                 for c in range(part.n_categories):
                     gradient[s] += by_cell[row, c] * table[row, c].imag * 1e120
@@ -95,16 +97,16 @@ def pull_back(restrictions: Restrictions, shares: Floats, by_cell: Floats) -> Fl
 
 
 @inlined
-def _peaked(part: Part, shares: Any, table: Any, wanted: Floats) -> None:
-    """A half-monotone row. Its shares are the ratios upsilon and omega of the PoLIM (Eq. 12)."""
+def _peaked(part: Part, portions: Any, table: Any, wanted: Wanted) -> None:
+    """A half-monotone row. Its portions are the ratios upsilon and omega of the PoLIM (Eq. 12)."""
     row, peak = part.first_row, part.peak
     table[row, peak] = 1.0
-    for step in range(part.n_shares):
+    for step in range(part.n_portions):
         c = peak - 1 - step if step < peak else step + 1
         inner = c + 1 if c < peak else c - 1
-        goal = wanted[row, c] / wanted[row, peak] if len(wanted) else np.nan
+        goal = wanted[row, c] / wanted[row, peak] if wanted is not None else np.nan
         table[row, c] = _place(
-            shares, part.first_share + c - (c > peak), 0, table[row, inner], goal
+            portions, part.first_portion + c - (c > peak), 0, table[row, inner], goal
         )
     whole = _tail(table, row, 0, part.n_categories)
     for c in range(part.n_categories):
@@ -112,9 +114,9 @@ def _peaked(part: Part, shares: Any, table: Any, wanted: Floats) -> None:
 
 
 @inlined
-def _rising(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) -> None:
+def _rising(part: Part, lower: Ints, portions: Any, table: Any, wanted: Wanted) -> None:
     """P(X >= c) lies between its largest value in a group below and this group's P(X >= c - 1)."""
-    n, s = part.n_categories, part.first_share
+    n, s = part.n_categories, part.first_portion
     for row in range(part.first_row, part.first_row + part.n_rows):
         table[row, 0] = 1.0
         for c in range(1, n):
@@ -122,8 +124,8 @@ def _rising(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) ->
             for k in range(lower.shape[1]):
                 if lower[row, k] >= 0:
                     least = _larger(least, table[lower[row, k], c])
-            goal = _tail(wanted, row, c, n) if len(wanted) else np.nan
-            table[row, c] = _place(shares, s, least, table[row, c - 1], goal)
+            goal = _tail(wanted, row, c, n) if wanted is not None else np.nan
+            table[row, c] = _place(portions, s, least, table[row, c - 1], goal)
             s += 1
     for row in range(part.first_row, part.first_row + part.n_rows):
         for c in range(n - 1):
@@ -131,14 +133,14 @@ def _rising(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) ->
 
 
 @inlined
-def _additive(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) -> bool:
+def _additive(part: Part, lower: Ints, portions: Any, table: Any, wanted: Wanted) -> bool:
     """The baseline row, then each attribute's effect on each category from the top down."""
     n, link, end = part.n_categories, part.link, part.first_row + part.n_rows
-    s, row = part.first_share, part.first_row
+    s, row = part.first_portion, part.first_row
     table[row, 0] = 1.0
     for c in range(n - 1, 0, -1):
         table[row, c] = _place(
-            shares, s, 0, table[row, 0], wanted[row, c] if len(wanted) else np.nan
+            portions, s, 0, table[row, 0], wanted[row, c] if wanted is not None else np.nan
         )
         table[row, 0] -= table[row, c]
         s += 1
@@ -172,7 +174,9 @@ def _additive(part: Part, lower: Ints, shares: Any, table: Any, wanted: Floats) 
                 most = -_larger(-most, -_same_effect(link, table[base, c], room, first))
             if least.real > most.real + 1e-12:
                 return False
-            placed = _place(shares, s, least, most, wanted[start, c] if len(wanted) else np.nan)
+            placed = _place(
+                portions, s, least, most, wanted[start, c] if wanted is not None else np.nan
+            )
             s += 1
             for row in range(start, stop):
                 value = _same_effect(link, first, placed, table[lower[row, k], c])
@@ -205,10 +209,12 @@ def _same_effect(link: int, before: Any, after: Any, other: Any) -> Any:
 
 
 @inlined
-def _place(shares: Any, s: int, least: Any, most: Any, goal: float) -> Any:
+def _place(portions: Any, s: int, least: Any, most: Any, goal: float) -> Any:
     if not np.isnan(goal):
-        shares[s] = min(max((goal - least.real) / (most.real - least.real + FLOOR), 1e-9), 1 - 1e-9)
-    return least + shares[s] * (most - least)
+        portions[s] = min(
+            max((goal - least.real) / (most.real - least.real + FLOOR), 1e-9), 1 - 1e-9
+        )
+    return least + portions[s] * (most - least)
 
 
 @inlined

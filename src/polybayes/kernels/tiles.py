@@ -21,17 +21,31 @@ class Parameters(NamedTuple):
     """A latent class model as plain arrays."""
 
     rows: Ints  # item x class: the row of `item_probs` that the class answers by
-    class_probs: Floats  # by class
+    class_probs: Floats  # stratum x class
     item_probs: Floats  # row x category, padded with zeros
     lanes: Lanes
 
 
+class Counts(NamedTuple):
+    """The people behind each of a model's probabilities, expected or drawn."""
+
+    classes: Floats  # stratum x class
+    items: Floats  # row x category
+
+
+@kernel
+def node_table(blocks: Blocks, model: Parameters) -> Floats:
+    """A tile of zeros for each node. A single stratum needs no node of its own."""
+    n_strata = len(model.class_probs)
+    return new_table(len(blocks.parent) + (n_strata if n_strata > 1 else 0), model.lanes)
+
+
 @kernel
 def tabulate(blocks: Blocks, model: Parameters, start: int, table: Floats) -> None:
-    """Fill in P(node's answers | class) for the tile at ``start``, and P(class) at the root."""
+    """Fill in P(node's answers | class) for the tile at ``start``, and P(class | stratum)."""
     rows, class_probs, item_probs, lanes = model
     n_categories = item_probs.shape[1]
-    size = min(table.shape[1], len(class_probs) - start)
+    size = min(table.shape[1], class_probs.shape[1] - start)
     answers = new_table(len(rows) * n_categories, lanes)
     for item in range(len(rows)):
         for rank in range(n_categories):
@@ -39,11 +53,18 @@ def tabulate(blocks: Blocks, model: Parameters, start: int, table: Floats) -> No
             for c in range(size):
                 answers[answer, c] = item_probs[rows[item, np.uintp(start + c)], rank]
     store(table, 0, full(1.0, lanes))
-    for node in range(1, len(table)):
+    for node in range(1, len(blocks.parent)):
         parent, added = blocks.parent[node], blocks.answer[node]
         store(table, node, load(table, parent, lanes) * load(answers, added, lanes))
-    for c in range(table.shape[1]):
-        table[0, c] = class_probs[start + c] if c < size else 0.0
+    for stratum in range(len(class_probs)):
+        node = _stratum_node(blocks, model, stratum)
+        for c in range(table.shape[1]):
+            table[node, c] = class_probs[stratum, np.uintp(start + c)] if c < size else 0.0
+
+
+@inlined
+def _stratum_node(blocks: Blocks, model: Parameters, stratum: int) -> int:
+    return len(blocks.parent) + stratum if len(model.class_probs) > 1 else 0
 
 
 @kernel
@@ -82,20 +103,27 @@ def joint(
 
 
 @kernel
-def add_item_counts(
-    blocks: Blocks, model: Parameters, start: int, node_counts: Floats, item_counts: Floats
+def add_counts(
+    blocks: Blocks, model: Parameters, start: int, node_counts: Floats, counts: Counts
 ) -> None:
-    """Turn a tile's counts by node and class into counts by row and category; then clear them."""
+    """Turn a tile's counts by node and class into `Counts`; then clear them."""
+    class_counts, item_counts = counts
     rows, lanes, n_categories = model.rows, model.lanes, item_counts.shape[1]
+    size = min(node_counts.shape[1], rows.shape[1] - start)
+    for stratum in range(len(class_counts)):
+        node = _stratum_node(blocks, model, stratum)
+        for c in range(size):
+            class_counts[stratum, np.uintp(start + c)] = node_counts[node, c]
+        store(node_counts, node, full(0.0, lanes))
     answers = new_table(len(rows) * n_categories, lanes)
-    for node in range(len(node_counts) - 1, 0, -1):
+    for node in range(len(blocks.parent) - 1, 0, -1):
         parent, added = blocks.parent[node], blocks.answer[node]
         count = load(node_counts, node, lanes)
         store(answers, added, load(answers, added, lanes) + count)
         store(node_counts, parent, load(node_counts, parent, lanes) + count)
         store(node_counts, node, full(0.0, lanes))
     store(node_counts, 0, full(0.0, lanes))
-    for c in range(min(answers.shape[1], rows.shape[1] - start)):
+    for c in range(size):
         for rank in range(n_categories):
             for item in range(len(rows)):
                 answer = np.uintp(item * n_categories + rank)

@@ -15,24 +15,24 @@ from polybayes.kernels.restrictions import (
     is_rising,
     part_at,
 )
-from polybayes.latent.specification import Specification
+from polybayes.measurement.layout import Layout
 
 
-def constrained_m_step(spec: Specification) -> Callable[[Floats, Floats, Floats], None] | None:
+def constrained_m_step(layout: Layout) -> Callable[[Floats, Floats, Floats], None] | None:
     """A function of (counts, current table, unconstrained maximum) that corrects the last."""
-    if not spec.parts:
+    if not layout.parts:
         return None
-    if spec.parts[0].kind == PEAKED:
-        return lambda _, __, table: _pool_rows(spec.restrictions.parts, table)
-    designs = [spec.items[spec.row_item[part.first_row]].design for part in spec.parts]
-    effects = np.zeros((len(spec.is_cell), spec.restrictions.lower.shape[1] + 1))
+    if layout.parts[0].kind == PEAKED:
+        return lambda _, __, table: _pool_rows(layout.restrictions.parts, table)
+    designs = [layout.items[layout.row_item[part.first_row]].design for part in layout.parts]
+    effects = np.zeros((len(layout.is_cell), layout.restrictions.lower.shape[1] + 1))
     inverses = np.zeros_like(effects)
     n_effects = np.array([0 if design is None else design.shape[1] for design in designs])
-    for part, design, n in zip(spec.parts, designs, n_effects, strict=True):
+    for part, design, n in zip(layout.parts, designs, n_effects, strict=True):
         if design is not None:
             rows = slice(part.first_row, part.first_row + part.n_rows)
             effects[rows, :n], inverses[rows, :n] = design, np.linalg.pinv(design).T
-    arrays = spec.restrictions, effects, inverses, n_effects, spec.heights
+    arrays = layout.restrictions, effects, inverses, n_effects, layout.relative_levels
     return lambda counts, current, table: _maximise_items(*arrays, counts, current, table)
 
 
@@ -49,7 +49,7 @@ def _maximise_items(
     effects: Floats,
     inverses: Floats,
     n_effects: Ints,
-    heights: Floats,
+    relative_levels: Floats,
     counts: Floats,
     current: Floats,
     table: Floats,
@@ -76,7 +76,7 @@ def _maximise_items(
             design, part.link, edges[:n_edges], counts[first : first + size, :n].copy()
         )
         best = current[first : first + size, :n].copy()
-        maximise(problem, inverse, heights[first : first + size], best)
+        maximise(problem, inverse, relative_levels[first : first + size], best)
         for g in range(size):
             for c in range(n):
                 table[first + g, c] = best[g, c]

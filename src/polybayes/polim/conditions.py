@@ -10,7 +10,7 @@ from polybayes.arrays import Bools, Floats
 from polybayes.errors import InputError, require_choice
 from polybayes.inference.discrepancy import DISTANCES
 from polybayes.inputs.names import find
-from polybayes.latent.specification import Item
+from polybayes.measurement.layout import Item
 
 type OneMetric = str | ArrayLike | Callable[[int, int], float]
 type Metric = OneMetric | Mapping[str, OneMetric]

@@ -15,7 +15,6 @@ from polybayes.errors import InputError, listing, require_choice, require_count
 from polybayes.inputs.names import as_list
 from polybayes.inputs.reader import as_responses
 from polybayes.inputs.responses import Patterns, Responses
-from polybayes.latent.prior import Prior
 from polybayes.limits import MAX_CLASSES, require_within
 from polybayes.parallel import replicate
 from polybayes.polim.design import mark_extracted
@@ -23,6 +22,7 @@ from polybayes.polim.kmedian import discrepancies, k_median
 from polybayes.polim.model import PoLIM
 from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
 from polybayes.polim.structures import labelled
+from polybayes.priors.prior import Prior
 from polybayes.seeds import fixed_seed
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """The polytomous local independence model."""
 
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,13 +11,15 @@ from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.structure import align_structure, read_structure
-from polybayes.kernels.restrictions import PEAKED
-from polybayes.latent.prior import Prior
-from polybayes.latent.specification import Item, Restriction, Specification
+from polybayes.latent.specification import Specification
+from polybayes.measurement.levels import level_item
 from polybayes.model import Model
 from polybayes.polim.order import StructureProperties
 from polybayes.polim.results import PoLIMEstimate, PoLIMPosterior
-from polybayes.polim.tables import level_label
+from polybayes.population.base import Population
+from polybayes.priors.prior import Prior
+from polybayes.space.space import Space
+from polybayes.space.states import state_space
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,8 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         The structure: states by items, in the responses' codes after reversal.
     monotone : bool, default False
         Require half-monotone rows: on each side of the true level, further means less likely.
+    population : Population, optional
+        By default each state has a probability of its own.
     prior : Prior, optional
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
@@ -52,10 +55,11 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         states: Any,
         *,
         monotone: bool = False,
+        population: Population | None = None,
         prior: Prior | None = None,
         categories: Categories = None,
     ) -> None:
-        super().__init__(monotone, prior, categories)
+        super().__init__(monotone, population, prior, categories)
         self.states = read_structure(states)
 
     @property
@@ -113,41 +117,13 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
 
     @cached_property
     def spec(self) -> Specification:
-        """The model as the engine sees it. A level that no state uses has no row."""
-        items = []
-        for item, levels in zip(self.items, self.levels.T, strict=True):
-            codes = self._scales[item]
-            used, group = np.unique(levels, return_inverse=True)
-            ratios = np.tile(self.prior.shares or (1.0, 1.0), (len(codes) - 1, 1))
-            peaks = enumerate(used.tolist() if self.monotone else [])
-            restrictions = [Restriction(PEAKED, range(r, r + 1), ratios, peak) for r, peak in peaks]
-            labels = [level_label(codes[level]) for level in used]
-            dirichlet = self.prior.rows(item, (len(codes) - 1) * np.eye(len(codes))[used])
-            heights = used / max(len(codes) - 1, 1)
-            items.append(Item(item, codes, group, labels, heights, dirichlet, restrictions))
-        names = self.states.index
-        if pd.api.types.is_numeric_dtype(names):
-            names = pd.Index([f"state {n}" for n in names + isinstance(names, pd.RangeIndex)])
-        classes = names.astype(str).rename("state")
-        return Specification(
-            items, classes, self.prior, pd.DataFrame(index=classes), self._mirrors()
-        )
-
-    def _mirrors(self) -> list[Ints]:
-        """The swaps of an item's levels, and the reversal of all, that keep the structure."""
-        levels = self.levels
-        position = {state.tobytes(): k for k, state in enumerate(levels)}
-        images = [np.maximum.reduce(levels) + np.minimum.reduce(levels) - levels]
-        for j, column in enumerate(levels.T):
-            sizes = np.bincount(column)
-            for low, high in combinations(np.flatnonzero(sizes), 2):
-                probe = levels[np.argmax(column == low)].copy()
-                probe[j] = high
-                if sizes[low] == sizes[high] and probe.tobytes() in position:
-                    images.append(levels.copy())
-                    images[-1][column == low, j], images[-1][column == high, j] = high, low
-        mirrors = (np.array([position.get(s.tobytes(), -1) for s in image]) for image in images)
-        return [mirror for mirror in mirrors if mirror.min() >= 0]
+        """The model as the engine sees it."""
+        items = [
+            level_item(item, self._scales[item], levels, self.monotone, self.prior)
+            for item, levels in zip(self.items, self.levels.T, strict=True)
+        ]
+        space = state_space(self.levels, self.states.index)
+        return Specification(items, space, self.population, self.prior)
 
     def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
         """Each item's level in the likeliest state, given rows of class probabilities."""
@@ -166,6 +142,6 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         return {
             "Model": f"PoLIM, {len(self.items)} items, {len(self.states):,} states",
             "Monotone": "yes (half-monotone rows)" if self.monotone else "no",
-            "Prior of states": self.prior.describe_classes(),
+            **self._population_lines("states", Space(pd.DataFrame(index=self.states.index))),
             "Prior of items": rows,
         }

@@ -1,12 +1,11 @@
 """The tables of a fitted PoLIM: its errors by true level, their rates and their conditions."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
 from polybayes.errors import InputError, listing, require_choice
+from polybayes.measurement.levels import level_label
 from polybayes.polim.conditions import CONDITIONS, Metric, distances_by_item, margins
 from polybayes.polim.design import Design
 from polybayes.results.fit import Fit
@@ -14,11 +13,6 @@ from polybayes.results.information import BOUNDARY
 
 NOT_ESTIMABLE = "not estimable"
 _TIE = 1e-6  # estimates this close are equal: EM only approaches a probability of zero
-
-
-def level_label(code: Any) -> str:
-    """The name of the group of states that give an item this level."""
-    return f"level {code}"
 
 
 def item_probabilities(fit: Fit[Design], prob: float) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from polybayes.arrays import Floats, Ints
-from polybayes.latent.specification import Item, Specification
+from polybayes.latent.specification import Specification
+from polybayes.measurement.layout import Item
 from polybayes.reports.figures import (
     BAND,
     BLUE,
@@ -62,10 +63,10 @@ def plot_items(
                 edges = np.r_[table[group, :, 0], 0]
                 boxes += [_box(edges[c + 1], edges[c], y + 0.1, y + 0.9) for c in range(n)]
                 colours += list(_shades(n))
-                heights = y + np.linspace(0.1, 0.9, min(n, 4) + 1)[1:-1]
+                offsets = y + np.linspace(0.1, 0.9, min(n, 4) + 1)[1:-1]
                 for c, (low, high) in enumerate(table[group, 1:, 1:]):
                     whiskers.append(
-                        [(low, heights[c % len(heights)]), (high, heights[c % len(heights)])]
+                        [(low, offsets[c % len(offsets)]), (high, offsets[c % len(offsets)])]
                     )
             y += 1
     left = margin_for([*names, "x" * width])
@@ -87,7 +88,7 @@ def plot_items(
 def _largest(item: Item, sizes: Floats, most: int) -> Ints:
     """The largest groups, from the lowest expected answers to the highest."""
     kept = np.sort(np.argsort(-sizes, kind="stable")[:most])
-    return kept[np.argsort(item.heights[kept], kind="stable")]
+    return kept[np.argsort(item.relative_levels[kept], kind="stable")]
 
 
 def _shades(n: int) -> Floats:
@@ -136,9 +137,9 @@ def plot_classes(
     xlabel = "Share of the population"
     chosen, names = spec.classes.get_indexer(table.index), [shorten(n, 14) for n in table.index]
     if spec.attributes.shape[1]:
-        columns, heights, names = list(spec.attributes), spec.attributes.to_numpy()[chosen], []
+        columns, shades, names = list(spec.attributes), spec.attributes.to_numpy()[chosen], []
     else:
-        columns, heights = spec.names, spec.heights[spec.rows[:, chosen].T]
+        columns, shades = spec.names, spec.relative_levels[spec.rows[:, chosen].T]
     if len(columns) > _MOST_SQUARES or ax is not None or not squares:
         names = [shorten_sum(name, 32) for name in table.index]
         return _intervals(table, names, margin_for(names), 0, xlabel, ax)[0]
@@ -152,7 +153,7 @@ def plot_classes(
         for row in range(len(table))
         for x in edges
     ]
-    colours = colormaps["Blues"](0.1 + 0.7 * heights.ravel())
+    colours = colormaps["Blues"](0.1 + 0.7 * shades.ravel())
     style = {"facecolors": colours, "linewidths": 0, "transform": across, "clip_on": False}
     ax.add_collection(PolyCollection(boxes, **style), autolim=False)
     upright = {"rotation": 90, "rotation_mode": "anchor", "transform": across, "size": 8}

@@ -6,7 +6,7 @@ what no amount of data could determine. The information at the fit shows what th
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from polybayes.inference.ascent import SAME_VALUE, search
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import add_class_posteriors
 from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
-from polybayes.latent.prior import Prior
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
 from polybayes.results.fit import Fit
@@ -79,9 +78,7 @@ def identifiability(fit: Fit[Any], most: int) -> Identifiability:
 
 def _check(fit: Fit[Any], most: int) -> Identifiability:
     spec, most = fit.spec, min(most, MOST_PARAMETERS)
-    distinct, member_of = spec.equivalent
-    n = spec.n_parameters + len(spec.classes) - len(distinct)
-    involved = np.r_[np.bincount(member_of)[member_of] > 1, np.zeros(len(spec.cells), bool)]
+    n, involved = spec.n_parameters + spec.population.n_unseen_parameters, _unseen(spec)
 
     def failure(rank: int | None, cause: str, reason: str) -> Identifiability:
         names, complete = _names(spec)[involved].tolist(), rank is not None
@@ -97,9 +94,8 @@ def _check(fit: Fit[Any], most: int) -> Identifiability:
         verdict = f"Not checked, for its {n:,} parameters; {_advice(n, most)}"
         return Identifiability(None, verdict, n, complete=False)
 
-    flat = _generic_information(spec, np.random.default_rng(fit.seed)).flat
-    moving, rank = _moving(flat), spec.n_parameters - len(flat)
-    involved |= np.r_[moving[member_of], moving[len(distinct) :]]
+    found = _generic_information(spec, np.random.default_rng(fit.seed))
+    involved, rank = involved | _moving(found.flat), len(found.spread)
     if rank < n:
         return failure(rank, "structure", f"{always}the Jacobian has rank {rank:,} of {n:,}")
 
@@ -118,6 +114,13 @@ def _check(fit: Fit[Any], most: int) -> Identifiability:
     rank -= len(observed.flat) + int((spec.n_categories - 1)[spec.row_item[empty_rows]].sum())
     reason = f" by these data, though more could do it: the information has rank {rank:,} of {n:,}"
     return failure(rank, "data", reason)
+
+
+def _unseen(spec: Specification) -> Bools:
+    """By class and cell: the classes between which the population can move people unnoticed."""
+    member_of = spec.equivalent[1]
+    in_set = (np.bincount(member_of)[member_of] > 1) & (spec.population.n_unseen_parameters > 0)
+    return np.r_[in_set, np.zeros(len(spec.cells), bool)]
 
 
 def _observed_information(fit: Fit[Any]) -> Information | None:
@@ -153,11 +156,8 @@ def _moving(flat: Floats) -> Bools:
 
 
 def _generic_information(spec: Specification, rng: np.random.Generator) -> Information:
-    """The information at a random point, with one class for each set of equivalent ones."""
-    distinct = spec.equivalent[0]
-    items = [replace(item, group=item.group[distinct]) for item in spec.items]
-    spec = Specification(items, spec.classes[distinct], Prior(), spec.attributes.iloc[distinct])
-    class_probs = rng.dirichlet(np.full(len(distinct), 20.0))
+    """The information at a random point."""
+    class_probs = spec.population.generic(rng)
     item_probs = _generic_table(spec, rng)[spec.is_cell]
     ranks = _spanning_patterns(spec, item_probs, rng)
     # Weights do not change a rank. These are so large that no probability counts as zero.
@@ -183,18 +183,20 @@ def information_at(
 def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
     """Rows that differ clearly. Of the restrictions only additivity can change a rank."""
     steps = (spec.n_categories - 1)[spec.row_item, None]
-    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.heights[:, None] * steps)
+    distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.relative_levels[:, None] * steps)
     table = np.exp(rng.uniform(-1, 1, distance.shape) - 2.5 * np.minimum(distance, 1))
     table *= spec.is_cell
     table /= table.sum(axis=1, keepdims=True)
     if additive := [part._replace(monotone=0) for part in spec.parts if part.kind == ADDITIVE]:
-        shares = np.empty(len(spec.share_prior))
+        portions = np.empty(len(spec.portion_prior))
         for part in additive:
             # Category c takes about 1 / (c + 1) of what is left, which keeps all well above zero.
-            own = np.resize(np.arange(part.n_categories, 1, -1), part.n_shares)
-            shares[part.first_share :][: part.n_shares] = rng.uniform(0.2, 1.8, len(own)) / own
+            own = np.resize(np.arange(part.n_categories, 1, -1), part.n_portions)
+            portions[part.first_portion :][: part.n_portions] = (
+                rng.uniform(0.2, 1.8, len(own)) / own
+            )
         parts = np.array(additive, np.int64).reshape(-1, len(Part._fields))
-        fill_table(spec.restrictions._replace(parts=parts), shares, table, np.empty((0, 0)))
+        fill_table(spec.restrictions._replace(parts=parts), portions, table, None)
     return table
 
 
@@ -203,7 +205,7 @@ def _spanning_patterns(spec: Specification, item_probs: Floats, rng: np.random.G
     size, shape = 4 * spec.n_parameters + 500, spec.n_categories.tolist()
     if (possible := math.prod(shape)) <= 4 * size:
         return np.column_stack(np.unravel_index(np.arange(possible), shape)).astype(np.int8)
-    ranks = draw_answers(spec, np.arange(size) % len(spec.classes), item_probs, rng)
+    ranks = draw_answers(spec, np.resize(spec.equivalent[0], size), item_probs, rng)
     noise = rng.random(ranks.shape) < 0.1  # keeps the patterns distinct
     return np.where(noise, rng.integers(shape, size=ranks.shape), ranks).astype(np.int8)
 
@@ -251,8 +253,7 @@ def many_starts(fit: Fit[Any], starts: int, seed: Seed, **options: Any) -> ManyS
     found = f"{len(best)} of {starts} starts found the best value"
     if len(best) < 2:
         return ManyStarts(logliks, sd, None, [], f"Undecided: {found}; try more starts.")
-    involved, member_of = sd.to_numpy() >= _AGREEMENT, spec.equivalent[1]
-    involved[: len(member_of)] |= np.bincount(member_of)[member_of] > 1  # EM splits these equally
+    involved = (sd.to_numpy() >= _AGREEMENT) | _unseen(spec)  # EM splits these equally
     verdict = (
         f"{'Not identified' if involved.any() else 'Plausibly identified'}: {found}, and their "
         f"largest sd is {sd.max():.2g}{_concerning(spec, involved)}."

@@ -13,6 +13,7 @@ from polybayes.arrays import Bools, Floats
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED
 from polybayes.latent.specification import Specification
+from polybayes.priors.vectors import contrasts
 
 MOST_PARAMETERS = 5000
 BOUNDARY, EMPTY, UNIDENTIFIED = "boundary", "empty group", "not identified"
@@ -40,14 +41,10 @@ def information(
 
     people, table = patterns.counts.sum(), spec.to_table(item_probs)
     sizes = spec.group_sizes(class_probs)
-    member_of = spec.equivalent[1]
-    filled = people * np.bincount(member_of, class_probs)[member_of] > 0.02
+    of_classes, on_boundary = spec.population.directions(class_probs, float(people))
     at_zero, cell_notes = _marks(spec, table, people * sizes)
-    notes = np.concatenate([np.where(filled, "", BOUNDARY), cell_notes[spec.is_cell]])
-    bases = [
-        _contrasts(class_probs, filled, sparse),
-        *_item_bases(spec, table, sizes, at_zero, sparse),
-    ]
+    notes = np.concatenate([np.where(on_boundary, BOUNDARY, ""), cell_notes[spec.is_cell]])
+    bases = [of_classes, *_item_bases(spec, table, sizes, at_zero)]
     basis = sparse.block_diag(bases, format="csr")
     if basis.shape[1] > MOST_PARAMETERS:
         nothing = np.empty((0, len(notes)))
@@ -97,25 +94,14 @@ def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, A
     return at_zero | empty, np.where(empty, EMPTY, np.where(at_zero | alone | tied, BOUNDARY, ""))
 
 
-def _contrasts(probs: Floats, free: Bools, sparse: Any, size: float = 1.0) -> Any:
-    """Directions that move probability between the largest entry and each other free one."""
-    largest = probs.argmax()
-    others = np.flatnonzero(free & (np.arange(len(probs)) != largest))
-    scale, columns = np.sqrt((probs[others] + 1e-12) / size), np.arange(len(others))
-    where = np.r_[others, np.full(len(others), largest)], np.r_[columns, columns]
-    return sparse.coo_array((np.r_[scale, -scale], where), shape=(len(probs), len(others)))
-
-
-def _item_bases(
-    spec: Specification, table: Floats, sizes: Floats, at_zero: Bools, sparse: Any
-) -> Iterable[Any]:
+def _item_bases(spec: Specification, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
     from scipy.linalg import null_space
 
     for item, first in zip(spec.items, spec.first_row, strict=False):
         n, rows = len(item.categories), range(first, first + len(item.labels))
         if item.design is None:
             for row in rows:
-                yield _contrasts(table[row, :n], ~at_zero[row, :n], sparse, max(sizes[row], 1e-12))
+                yield contrasts(table[row, :n], ~at_zero[row, :n], max(sizes[row], 1e-12))
             continue
         p, link = table[rows, 1:n], item.restrictions[0].link
         rate = p * (1 - p) if link == LOGIT else p if link == LOG else np.ones_like(p)

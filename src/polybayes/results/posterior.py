@@ -12,6 +12,7 @@ from polybayes.arrays import Seed
 from polybayes.errors import InputError, require_count
 from polybayes.findings import number
 from polybayes.inference.convergence import Convergence
+from polybayes.inference.modes import mode_table, resampled
 from polybayes.results.fit import Data, Fit, FittedModel
 from polybayes.results.loo import Loo, psis_loo
 from polybayes.results.result import Result
@@ -47,8 +48,14 @@ class Posterior(Result):
         idata: xr.DataTree,
         checked: Convergence | None = None,
     ) -> None:
-        draws = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
-        super().__init__(Fit(model, responses, seed, *(d.reshape(-1, d.shape[-1]) for d in draws)))
+        by_chain = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
+        draws = [values.reshape(-1, values.shape[-1]) for values in by_chain]
+        self._unweighted = fit = Fit(model, responses, seed, *draws)  # in step with `idata`
+        if modes := idata.children.get("modes"):
+            n_draws = idata["posterior"].sizes["draw"]
+            kept = resampled(modes["weight"].values, n_draws, min(len(draws[0]) // 2, 2000))
+            fit = Fit(model, responses, seed, *(values[kept] for values in draws))
+        super().__init__(fit)
         self.idata, self._checked = idata, checked or Convergence.of(self.spec, idata)
         self.diagnostics, self._fit.users_model = self._checked.table, self.sampler == "own"
         self.converged, self.convergence = self._checked.converged, str(self._checked)
@@ -57,6 +64,14 @@ class Posterior(Result):
     def sampler(self) -> str:
         """ "gibbs", "nuts", or "own" for draws that came back through ``model.posterior``."""
         return str(self.idata["posterior"].attrs["sampler"])
+
+    def modes(self) -> pd.DataFrame:
+        """The modes that the chains sit in, heaviest first; a single one if they have mixed.
+
+        The columns are the number of ``chains``, the stacking ``weight`` by which every table of
+        this posterior counts the mode, and each attribute's prevalence in it.
+        """
+        return mode_table(self.idata)
 
     def loo(self) -> Any:
         """PSIS-LOO, leaving out one respondent at a time, as ArviZ's `ELPDData`.
@@ -70,6 +85,7 @@ class Posterior(Result):
 
     @cached_property
     def _loo(self) -> Loo:
+        self._require_common_population("LOO")
         return psis_loo(self._fit, self.diagnostics["ess_bulk"].mean())
 
     def add_log_likelihood(self) -> xr.DataTree:
@@ -79,7 +95,10 @@ class Posterior(Result):
         """
         from polybayes.results.export import log_likelihood
 
-        self.idata["log_likelihood"] = log_likelihood(self._fit, self.idata["posterior"].dataset)
+        self._require_common_population("The log-likelihood")
+        self.idata["log_likelihood"] = log_likelihood(
+            self._unweighted, self.idata["posterior"].dataset
+        )
         return self.idata
 
     def to_arviz(
@@ -112,19 +131,15 @@ class Posterior(Result):
 
         Both are raised to powers just off one, by ArviZ's importance sampling. A ``prior`` value
         above 0.05 gets a ``diagnosis``: the prior dominates if the ``likelihood`` value is below
-        0.05, and otherwise prior and data may conflict. Most sensitive first. No power of a flat
-        prior differs from it, so this check cannot see what ``Prior(classes=1)`` does.
+        0.05, and otherwise prior and data may conflict. Most sensitive first. Of a centred prior it
+        scales the top level. No power of a flat prior differs from it, so this check cannot see
+        what ``Prior(classes=1)`` does.
         """
         posterior = self.idata["posterior"].dataset
-        if self.sampler != "own":
-            prior = log_prior(self.spec, posterior)
-        elif "log_prior" in self.idata.children:
-            terms = self.idata["log_prior"].dataset.values()
-            prior = np.sum([term.sum(term.dims[2:]) for term in terms], axis=0)
-        else:
-            raise InputError("Run pm.stats.compute_log_prior on your draws before model.posterior.")
+        self._require_common_population("The prior's sensitivity")
+        prior = log_prior(self.spec, self.idata)
         ranks, counts, _ = self.responses.patterns
-        likelihood = [counts @ logliks for logliks in self._fit.pattern_logliks(ranks)]
+        likelihood = [counts @ logliks for logliks in self._unweighted.pattern_logliks(ranks)]
         return sensitivity(self.spec, posterior, prior, np.reshape(likelihood, prior.shape))
 
     def plot_convergence(self, *, worst: int = 4) -> Figure:
@@ -149,6 +164,13 @@ class Posterior(Result):
 
         return plot_sensitivity(self.prior_sensitivity(), THRESHOLD, ax)
 
+    def _require_common_population(self, what: str) -> None:
+        if self.idata["posterior"].attrs.get("by_respondent"):
+            raise InputError(
+                f"{what} needs each respondent's own class probabilities, of which these draws "
+                "hold the mean; use pm.compute_log_likelihood and ArviZ on your own draws."
+            )
+
     def _facts(self) -> dict[str, str]:
         lines, attrs = self.model.description(), self.idata["posterior"].attrs
         how = {"nuts": "NUTS", "own": "your own run of PyMC"}.get(self.sampler)
@@ -163,7 +185,12 @@ class Posterior(Result):
 
         posterior = self.idata["posterior"]
         return Sampling(
-            self._fit, posterior, self._checked, lambda: self._loo, self.prior_sensitivity
+            self._fit,
+            posterior,
+            self._checked,
+            self.modes(),
+            lambda: self._loo,
+            self.prior_sensitivity,
         )
 
     def _record(self, with_data: bool) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:

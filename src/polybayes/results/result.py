@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -129,6 +130,16 @@ class Result(Described):
     def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population in each state or profile."""
         return self._fit.class_probabilities(prob)
+
+    def coded(self, responses: Any = None) -> Responses:
+        """Raw answers coded as the fitted ones were; by default the fitted responses."""
+        return self._fit.coded(responses)
+
+    def pattern_posteriors(
+        self, responses: Responses, draws: int = 1000
+    ) -> Iterator[tuple[slice, Floats]]:
+        """P(class | pattern) for every class, for one slice of ``responses.patterns`` at a time."""
+        return self._fit.pattern_posteriors(responses, draws)
 
     def classify(self, responses: Any = None, *, draws: int = 1000) -> pd.DataFrame:
         """Classify respondents: one row per input row, under the same index.

@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
+from polybayes.errors import InputError
 from polybayes.inference.convergence import monitored
 from polybayes.latent.specification import Specification
+from polybayes.latent.state import variable_dims
+from polybayes.measurement.tables import Measurement
+from polybayes.population.base import Population
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -16,26 +20,29 @@ THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
 
 
-def log_prior(spec: Specification, posterior: "xr.Dataset") -> Floats:
+def log_prior(spec: Specification, idata: "xr.DataTree") -> Floats:
     """(chain, draw), up to a constant: the priors that a user chooses.
 
-    With a learned concentration that is its hyperprior, and not the Dirichlet below it. The
-    pole of a shape below 1 is left out: any power of it is a far-off prior, or an improper one.
+    The population and the measurement give their own, if the draws hold their variables. Those
+    of a user's variables come from the ``log_prior`` group.
     """
-    rows = np.nonzero(spec.is_cell)[0]
-    exponents = _exponent(spec.row_prior[spec.is_cell]) * spec.is_free[rows]
-    density = np.log(np.maximum(posterior["item_probs"].values, 1e-300)) @ exponents
-    if spec.parts:
-        shares, (a, b) = posterior["shares"].values, _exponent(spec.share_prior.T)
-        density += np.log(shares) @ a + np.log1p(-np.minimum(shares, 1 - 1e-15)) @ b
-    if spec.prior.classes is not None:
-        return density + np.log(posterior["class_probs"].values) @ _exponent(spec.class_prior)
-    (mu, sigma), log = spec.prior.concentration, np.log(posterior["concentration"].values)
-    return density - log - ((log - mu) / sigma) ** 2 / 2
-
-
-def _exponent(shape: Floats) -> Floats:
-    return np.maximum(shape - 1, 0)
+    posterior, dims = idata["posterior"].dataset, variable_dims(spec)
+    values = {str(name): variable.values for name, variable in posterior.items()}
+    density, ours = np.zeros(values["item_probs"].shape[:2]), {"item_probs", "prevalence"}
+    parts: dict[Population | Measurement, list[str]] = {
+        spec.population: ["class_probs"],
+        spec.measurement: list(spec.measurement.dims()),
+    }
+    for part, names in parts.items():
+        names += [variable.name for variable in part.smooth.variables]
+        if all(name in values and list(posterior[name].dims[2:]) == dims[name] for name in names):
+            density, ours = density + part.log_prior(values), ours | set(names)
+    if ours.issuperset(values):
+        return density
+    if "log_prior" not in idata.children:
+        raise InputError("Run pm.stats.compute_log_prior on your draws before model.posterior.")
+    terms = (term for name, term in idata["log_prior"].dataset.items() if name not in ours)
+    return density + sum(term.sum(term.dims[2:]).values for term in terms)
 
 
 def sensitivity(
@@ -44,7 +51,7 @@ def sensitivity(
     """How far each monitored quantity moves when the log prior or log-likelihood is scaled."""
     from arviz_stats.base import array_stats
 
-    values, table = monitored(spec, posterior)
+    values, table = monitored(spec, posterior["class_probs"].values, posterior["item_probs"].values)
     for name, density in (("prior", prior), ("likelihood", likelihood)):
         table[name] = 0.0
         if np.ptp(density) > 0:

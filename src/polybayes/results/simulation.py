@@ -9,10 +9,10 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Seed
 from polybayes.errors import InputError, listing, require_count
-from polybayes.inference.chain import prior_state
 from polybayes.inputs.responses import Responses
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
+from polybayes.latent.state import prior_draw
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +67,8 @@ def simulate(
 
 def prior_probabilities(spec: Specification, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Class and item probabilities drawn from the prior."""
-    state = prior_state(spec, rng)
-    return state.class_probs, state.table[spec.is_cell]
+    draw = prior_draw(spec, rng)
+    return draw.class_probs, draw.tables.table[spec.is_cell]
 
 
 def simulate_from_model(

@@ -222,9 +222,9 @@ def discrimination(fit: Fit[Any]) -> pd.DataFrame:
     table = spec.to_table(fit.means[1])
     scores = table @ np.arange(table.shape[1]) / (spec.n_categories[spec.row_item] - 1)
     for item, first in zip(spec.items, spec.first_row, strict=False):
-        own = first + np.argsort(item.heights, kind="stable")
+        own = first + np.argsort(item.relative_levels, kind="stable")
         filled = own[fit.people[own] >= 10]
-        if len(filled) and spec.heights[filled[0]] < spec.heights[filled[-1]]:
+        if len(filled) and spec.relative_levels[filled[0]] < spec.relative_levels[filled[-1]]:
             ends = filled[[0, -1]]
             rows.append((np.diff(scores[ends])[0], np.sqrt((1 / fit.people[ends]).sum())))
         else:

@@ -67,10 +67,12 @@ class Sampling(Run):
         fit: Fit[Any],
         posterior: Any,
         convergence: Convergence,
+        modes: pd.DataFrame,
         loo: Callable[[], Loo],
         sensitivity: Callable[[], pd.DataFrame],
     ) -> None:
         self.fit, self.posterior, self.convergence = fit, posterior, convergence
+        self.modes = modes
         self._make_loo, self._make_sensitivity = loo, sensitivity
         self.interrupted, self._refusal = convergence.interrupted, ""
 
@@ -142,6 +144,13 @@ class Sampling(Run):
             "result.plot_convergence()",
             check_plots.plot_traces(self.posterior, table.head(4)),
         )
+        if len(self.modes) > 1:
+            yield Table.of(
+                "The modes",
+                self.modes,
+                "Every table and figure counts each mode by its weight. Compare the modes' "
+                "prevalences to see what the data leave open.",
+            )
         columns = {"R-hat": table["r_hat"], "ESS": table["ess_bulk"].round().astype("Int64")}
         shown = pd.DataFrame(columns | {"passes": table["converged"]})
         yield Table.of(
@@ -160,8 +169,12 @@ def _prior_weight(fit: Fit[Any]) -> tuple[str, float]:
     spec = fit.spec
     if fit.users_model:
         return "", 0
-    classes = 0 if spec.prior.classes is None else spec.class_prior.sum()
-    added = ((spec.row_prior - 1) * spec.is_cell).sum(axis=1) * spec.is_free
+    classes = (
+        0 if spec.prior.classes is None else np.full(len(spec.classes), spec.prior.classes).sum()
+    )
+    added = ((spec.row_prior - 1) * spec.is_cell).sum(axis=1) * (
+        spec.is_free & ~spec.measurement.is_curved
+    )
     if spec.prior.shares is not None:
         added = added + (sum(spec.prior.shares) - 2) * ~spec.is_free
     items = np.median(np.bincount(spec.row_item, added))

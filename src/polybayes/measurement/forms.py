@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from polybayes.arrays import Floats, Ints
-from polybayes.gpdm.profiles import profile_labels
 from polybayes.inputs.codes import Code
 from polybayes.kernels.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
-from polybayes.latent.prior import Prior
-from polybayes.latent.specification import Item, Restriction
+from polybayes.measurement.layout import Item, Restriction
+from polybayes.priors.prior import Prior
+from polybayes.space.profiles import profile_labels
+from polybayes.space.space import neighbour_table
 
 ADDITIVE_LINKS = {"acdm": IDENTITY, "llm": LOGIT, "rrum": LOG}
 FORMS = ("saturated", "dina", "dino", *ADDITIVE_LINKS)
@@ -44,24 +46,24 @@ def build_item(
     tilt, ramp = np.zeros((len(codes), n)), np.arange(n) / (n * (n - 1) / 2)
     tilt[0], tilt[-1] = ramp[::-1], ramp
     dirichlet = prior.rows(name, tilt)
-    heights = reduced.sum(axis=1) / reduced.shape[1]
+    relative_levels = reduced.sum(axis=1) / reduced.shape[1]
     additive = form in ADDITIVE_LINKS and n_attributes > 1
     if not (additive or monotone):
-        return Item(name, categories, group, labels, heights, dirichlet)
+        columns = attributes if reduced.shape[1] == n_attributes else labels[1:]
+        curve = pd.DataFrame(reduced, columns=columns) if prior.centres_item(name) else None
+        return Item(name, categories, group, labels, relative_levels, dirichlet, curve=curve)
 
-    position = np.full(codes[-1] + 1, -1)
-    position[codes] = np.arange(len(codes))
-    lower = np.where(
-        reduced == 1, position[codes[:, None] ^ (1 << np.arange(reduced.shape[1]))], -1
-    )
+    lower = np.where(reduced == 1, neighbour_table(reduced), -1)
     rows, design = range(len(codes)), None
     if additive:
-        shares = _additive_prior(dirichlet[0], n_attributes, monotone, prior)
-        restriction = Restriction(ADDITIVE, rows, shares, 0, ADDITIVE_LINKS[form], monotone)
+        portions = _additive_prior(dirichlet[0], n_attributes, monotone, prior)
+        restriction = Restriction(ADDITIVE, rows, portions, 0, ADDITIVE_LINKS[form], monotone)
         design = np.column_stack([np.ones(len(codes)), reduced])
     else:
         restriction = Restriction(RISING, rows, _rising_prior(dirichlet[0], len(codes), prior))
-    return Item(name, categories, group, labels, heights, dirichlet, [restriction], lower, design)
+    return Item(
+        name, categories, group, labels, relative_levels, dirichlet, [restriction], lower, design
+    )
 
 
 def _rising_prior(baseline: Floats, n_groups: int, prior: Prior) -> Floats:
@@ -85,5 +87,5 @@ def _additive_prior(baseline: Floats, n_attributes: int, monotone: bool, prior: 
     steps = range(len(baseline) - 1, 0, -1)
     shapes = [(float(baseline[c]), float(baseline[:c].sum())) for c in steps]
     for to_come in range(n_attributes - 1, -1, -1):
-        shapes += [prior.shares or (1.0, c + to_come * monotone) for c in steps]
+        shapes += [prior.shares or (1.0, c + to_come if monotone else c) for c in steps]
     return np.array(shapes, dtype=float)

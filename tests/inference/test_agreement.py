@@ -77,8 +77,7 @@ def test_a_users_own_run_of_an_altered_model_comes_back_the_right_way_round():
     responses = simulate(model, 300)
     with model.to_pymc(responses) as altered:
         pm.Potential("few_masters", pm.logp(pm.Normal.dist(0.3, 0.01), altered["prevalence"][0]))
-        with pytest.raises(pb.InputError, match="would ignore"):
-            pb.ConjugateGibbs()
+        assert "class_probs_simplex__" not in pb.ConjugateGibbs().var_names
         idata = pm.sample(400, chains=4, random_seed=0, progressbar=False)
         pm.stats.compute_log_prior(idata, progressbar=False)
     posterior = model.posterior(idata, responses)

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import logit
 
 import polybayes as pb
-from polybayes.inference.chain import allowed_shares, prior_state
 from polybayes.kernels.restrictions import pull_back
+from polybayes.measurement.portions import allowed_portions
 
 LINKS = {"acdm": lambda p: p, "llm": logit, "rrum": np.log}
 
@@ -43,7 +43,7 @@ def least_gain(model, table):
 )
 def test_prior_draws_keep_their_restrictions(form, n_attributes, n, monotone, hierarchy, seed):
     model = one_item(form, n_attributes, n, monotone, hierarchy)
-    state = prior_state(model.spec, np.random.default_rng(seed))
+    state = model.spec.measurement.draw(np.random.default_rng(seed))
     assert state.table.min() > 0
     np.testing.assert_allclose(state.table.sum(axis=1), 1)
     if monotone:
@@ -56,7 +56,7 @@ def test_prior_draws_keep_their_restrictions(form, n_attributes, n, monotone, hi
 
 @pytest.mark.parametrize("monotone", [False, True])
 @pytest.mark.parametrize("form", LINKS)
-def test_every_valid_additive_table_has_shares(form, monotone):
+def test_every_valid_additive_table_has_portions(form, monotone):
     model, rng, found = one_item(form, 2, 3, monotone), np.random.default_rng(0), 0
     inverse = {"acdm": lambda x: x, "llm": stats.logistic.cdf, "rrum": np.exp}[form]
     while found < 100:
@@ -65,31 +65,31 @@ def test_every_valid_additive_table_has_shares(form, monotone):
         table = np.column_stack([1 - upper.sum(axis=1), upper])
         if table.min() > 0 and (not monotone or least_gain(model, table) > -1e-15):
             found, rebuilt = found + 1, np.zeros_like(table)
-            assert model.spec.apply_shares(model.spec.shares_of(table), rebuilt)
+            assert model.spec.apply_portions(model.spec.portions_of(table), rebuilt)
             np.testing.assert_allclose(rebuilt, table, atol=1e-7)
 
 
-def test_every_monotone_saturated_table_has_shares():
+def test_every_monotone_saturated_table_has_portions():
     model, rng, found = one_item("saturated", 2, 3, True), np.random.default_rng(0), 0
     while found < 100:
         table = rng.dirichlet(np.ones(3), 4)
         if least_gain(model, table) > -1e-15:
             found, rebuilt = found + 1, np.zeros_like(table)
-            model.spec.apply_shares(model.spec.shares_of(table), rebuilt)
+            model.spec.apply_portions(model.spec.portions_of(table), rebuilt)
             np.testing.assert_allclose(rebuilt, table, atol=1e-7)
 
 
-def test_half_monotone_shares_are_the_papers_ratios():
+def test_half_monotone_portions_are_the_papers_ratios():
     spec = pb.PoLIM(pd.DataFrame({"x": [2, 0]}), monotone=True, categories=range(5)).spec
     table = np.zeros((2, 5))
-    spec.apply_shares(np.array([0.5] * 4 + [0.2, 0.1, 0.3, 0.5]), table)
+    spec.apply_portions(np.array([0.5] * 4 + [0.2, 0.1, 0.3, 0.5]), table)
     np.testing.assert_allclose(table[1], np.array([2, 10, 100, 30, 15]) / 157)
 
 
 @pytest.mark.parametrize(("form", "monotone"), [("saturated", True), ("acdm", False)])
 def test_the_lowest_group_keeps_its_dirichlet_prior(form, monotone):
     spec, rng = one_item(form, 2, 3, monotone).spec, np.random.default_rng(0)
-    rows = np.array([prior_state(spec, rng).table[0] for _ in range(1000)])
+    rows = np.array([spec.measurement.draw(rng).table[0] for _ in range(1000)])
     for draws, a in zip(rows.T, spec.row_prior[0], strict=True):
         assert stats.kstest(draws, stats.beta(a, spec.row_prior[0].sum() - a).cdf).pvalue > 0.001
 
@@ -97,7 +97,7 @@ def test_the_lowest_group_keeps_its_dirichlet_prior(form, monotone):
 @pytest.mark.parametrize("form", ["llm", "rrum"])
 def test_large_monotone_items_still_have_valid_prior_draws(form):
     model = one_item(form, 5, 7, True)
-    assert least_gain(model, prior_state(model.spec, np.random.default_rng(0)).table) > -1e-11
+    assert least_gain(model, model.spec.measurement.draw(np.random.default_rng(0)).table) > -1e-11
 
 
 @pytest.mark.parametrize(
@@ -105,13 +105,15 @@ def test_large_monotone_items_still_have_valid_prior_draws(form):
 )
 def test_the_gradient_equals_finite_differences(form, monotone):
     spec, rng = one_item(form, 3, 3, monotone).spec, np.random.default_rng(1)
-    shares = allowed_shares(spec) * rng.uniform(0.97, 1.03, len(spec.share_prior))
+    portions = allowed_portions(spec) * rng.uniform(0.97, 1.03, len(spec.portion_prior))
     weights = rng.normal(size=spec.is_cell.shape)
 
     def value(at):
         table = np.zeros_like(weights)
-        assert spec.apply_shares(at, table)
+        assert spec.apply_portions(at, table)
         return (weights * table).sum()
 
-    numeric = [(value(shares + h) - value(shares - h)) / 2e-7 for h in 1e-7 * np.eye(len(shares))]
-    np.testing.assert_allclose(pull_back(spec.restrictions, shares, weights), numeric, atol=1e-6)
+    numeric = [
+        (value(portions + h) - value(portions - h)) / 2e-7 for h in 1e-7 * np.eye(len(portions))
+    ]
+    np.testing.assert_allclose(pull_back(spec.restrictions, portions, weights), numeric, atol=1e-6)

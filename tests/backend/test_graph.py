@@ -5,10 +5,13 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
+from scipy import stats
+from scipy.special import expit, softmax
 
 import polybayes as pb
 from models.gpdm import gpdm
 from models.polim import polim
+from polybayes.latent.state import named, prior_draw
 from tests.benchmarks.vectorised_gpdm import vectorised_gpdm
 from tests.variants import Q_MATRIX, STATES, logliks, model_of, simulate
 
@@ -42,7 +45,7 @@ def random_vector(pymc_model):
 
 @pytest.mark.parametrize("variant", ["saturated", "polim"])
 def test_log_density_and_gradient_equal_the_plain_models(variant):
-    model = model_of(variant)
+    model = model_of(variant, prior=pb.Prior())
     responses = with_gaps(model)
     if variant == "polim":
         plain = polim(responses.ranks, STATES.to_numpy())
@@ -55,7 +58,7 @@ def test_log_density_and_gradient_equal_the_plain_models(variant):
 
 
 def test_the_gpdm_written_item_by_item_has_the_same_log_density_and_gradient():
-    model = model_of("saturated")
+    model = model_of("saturated-uncentred")
     responses = with_gaps(model)
     plain = gpdm(responses.ranks, Q_MATRIX.to_numpy())
     x = random_vector(plain)
@@ -70,8 +73,18 @@ def test_the_gpdm_written_item_by_item_has_the_same_log_density_and_gradient():
     np.testing.assert_allclose(ours[1], theirs[1][order], atol=1e-9)
 
 
-@pytest.mark.parametrize("variant", ["polim-monotone", "saturated-monotone", "llm"])
-def test_restricted_gradients_equal_finite_differences(variant):
+@pytest.mark.parametrize(
+    "variant",
+    [
+        "polim-monotone",
+        "saturated-monotone",
+        "llm",
+        "saturated-hierarchy",
+        "dina-higherorder",
+        "dino-loglinear",
+    ],
+)
+def test_gradients_equal_finite_differences(variant):
     model = model_of(variant)
     pymc_model = model.to_pymc(with_gaps(model))
     function = pymc_model.logp_dlogp_function(ravel_inputs=True)
@@ -189,3 +202,87 @@ def test_own_variables_of_the_wrong_shape_are_refused():
         model.to_pymc(with_gaps(model), class_probs=np.ones(4) / 4)
     with pytest.raises(pb.InputError, match=r"must have shape \(5, 3, 3\)"):
         model.to_pymc(with_gaps(model), item_probs=np.ones((5, 2, 3)) / 3)
+
+
+def test_the_centred_priors_are_the_formulas_of_the_manual():
+    model = model_of("saturated")
+    pymc_model, spec, rng = model.to_pymc(with_gaps(model)), model.spec, np.random.default_rng(0)
+    values = named(spec, draw := prior_draw(spec, rng))
+
+    abilities, mastery = np.linspace(-4.65, 4.65, 32)[:, None, None], model.profiles.to_numpy()
+    slopes = 2 * np.sinh(values["attribute_loading"])
+    p = expit(values["attribute_easiness"] * np.sqrt(1 + slopes**2 / 2.9) + slopes * abilities)
+    centre = stats.norm.pdf(abilities.ravel()) @ np.where(mastery, p, 1 - p).prod(axis=2)
+    shapes = 4 * values["concentration"] * centre / centre.sum()
+    np.testing.assert_allclose(
+        pymc_model["class_probs"]
+        .owner.inputs[-1]
+        .eval({pymc_model[v.name]: values[v.name] for v in spec.population.smooth.variables}),
+        shapes,
+        atol=1e-9,
+    )
+
+    # Item i6 has two attributes and three categories. Eight steps come before its two.
+    weights = softmax(values["curve_log_weight"][:4].reshape(2, 2), axis=1)
+    h = (mastery @ weights.T) ** np.exp(values["curve_log_curvature"][0])
+    logits = values["curve_intercept"][8:10] + np.exp(values["curve_log_slope"][8:10]) * (h - 0.5)
+    curve = softmax(np.c_[np.zeros(4), logits.cumsum(axis=1)], axis=1)
+    rows = spec.measurement.vectors.shapes(draw.tables.x)[spec.first_row[6] : spec.first_row[7]]
+    np.testing.assert_allclose(rows, 200 * expit(values["curve_closeness"][6]) * curve + 0.3)
+
+    for part, x in ((spec.population, draw.x), (spec.measurement, draw.tables.x)):
+
+        def by_pymc(x, smooth=part.smooth):
+            return sum(
+                pm.logp(pymc_model[n], v).sum().eval() + (np.log(v) if n == "concentration" else 0)
+                for n, v in smooth.named(x).items()
+            ).mean()
+
+        ours = part.smooth.log_prior(x)[0] - part.smooth.log_prior(part.smooth.mean)[0]
+        assert ours == pytest.approx(by_pymc(x) - by_pymc(part.smooth.mean))
+
+
+@pytest.mark.parametrize("variant", ["polim", "polim-monotone", "dina-higherorder"])
+def test_second_derivatives_are_refused(variant):
+    model = model_of(variant)
+    with pytest.raises(NotImplementedError, match="no second derivatives"):
+        model.to_pymc(with_gaps(model)).d2logp()
+
+
+def test_class_probabilities_by_respondent():
+    model = model_of("saturated")
+    responses, rng = with_gaps(model), np.random.default_rng(0)
+    cells, covariate = simulate(model, 5).item_probs.to_numpy(), rng.normal(size=(80, 1))
+    with pm.Model() as outer:
+        probs = pm.math.softmax(covariate * pm.Normal("b", shape=4), axis=1)
+        model.to_pymc(responses, class_probs=probs, item_probs=cells)
+    b = rng.normal(size=4)
+
+    def by_hand(b):
+        rows = zip(responses.ranks, softmax(covariate * b, axis=1), strict=True)
+        return np.concatenate([logliks(model.spec, ranks[None], p, cells) for ranks, p in rows])
+
+    (pointwise,) = outer.compile_logp(outer["responses"], sum=False)({"b": b})
+    np.testing.assert_allclose(pointwise, by_hand(b), atol=1e-10)
+    numeric = [(by_hand(b + h) - by_hand(b - h)).sum() / 2e-6 for h in 1e-6 * np.eye(4)]
+    np.testing.assert_allclose(value_and_gradient(outer, b)[1] + b, numeric, atol=1e-6)
+    with pm.Model(), pytest.raises(pb.InputError, match=r"must have shape \(80, 4\)"):
+        model.to_pymc(responses, class_probs=np.full((79, 4), 0.25))
+
+
+def test_several_calls_share_one_model():
+    gpdm_model, polim_model = model_of("saturated"), model_of("polim")
+    data = [with_gaps(gpdm_model), with_gaps(gpdm_model, 30, seed=1), with_gaps(polim_model, 20)]
+    models = [gpdm_model, gpdm_model, polim_model]
+    with pm.Model() as outer:
+        gpdm_model.to_pymc(data[0])
+        gpdm_model.to_pymc(data[1], name="later")
+        polim_model.to_pymc(data[2])
+    assert [v.name for v in outer.observed_RVs] == [
+        "responses",
+        "later::responses",
+        "part3::responses",
+    ]
+    alone = [model.to_pymc(responses) for model, responses in zip(models, data, strict=True)]
+    total = sum(one.compile_logp()(one.initial_point()) for one in alone)
+    assert outer.compile_logp()(outer.initial_point()) == pytest.approx(total)

@@ -9,6 +9,7 @@ import pandas as pd
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.names import as_list, match
+from polybayes.space.space import Mirror, Space, neighbour_table
 
 type Hierarchy = Iterable[Sequence[str]] | Mapping[str, str | Iterable[str]]
 
@@ -67,3 +68,9 @@ def profile_labels(mastery: Ints, names: Sequence[str]) -> list[str]:
         " + ".join([name for name, has in zip(names, row, strict=True) if has]) or "none"
         for row in mastery.tolist()
     ]
+
+
+def profile_space(profiles: pd.DataFrame) -> Space:
+    """An attribute outside any hierarchy has a mirror: its masters become its non-masters."""
+    others = enumerate(neighbour_table(profiles.to_numpy(int)).T)
+    return Space(profiles, [Mirror(other, k) for k, other in others if other.min() >= 0])

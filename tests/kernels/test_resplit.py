@@ -8,10 +8,11 @@ import pytest
 from scipy.special import gammaln, softmax
 
 import polybayes as pb
-from polybayes.inference.chain import Sweeper, prior_state
+from polybayes.inference.sampler import Sampler
+from polybayes.inference.sweeps import neighbouring_sets
 from polybayes.kernels.augmentation import draw_counts
 from polybayes.kernels.resplit import resplit
-from polybayes.latent.neighbours import neighbouring_sets
+from polybayes.latent.state import prior_draw
 from tests.variants import TIED_Q_MATRIX, log_joint, model_of, simulate
 
 
@@ -29,11 +30,15 @@ def test_resplitting_alone_reaches_the_enumerated_posterior(shapes):
     exact = weights @ np.hstack([after / whole, after * (after + 1) / whole / (whole + 1)])
 
     parameters, draws = spec.parameters(np.full(4, 0.25), cells), []
-    blocks, pairs, seats = spec.blocks(ranks), neighbouring_sets(spec), np.empty((6, 2), np.uint32)
+    blocks, pairs, assigned = (
+        spec.blocks(ranks),
+        neighbouring_sets(spec),
+        np.empty((6, 2), np.uint32),
+    )
     for _ in range(30_000):
-        draw_counts(blocks, parameters, np.ones(6), seats, rng)
-        resplit(pairs, ranks, seats, parameters, shapes, rng)
-        draws.append(parameters.class_probs.copy())
+        draw_counts(blocks, parameters, np.ones(6), assigned, rng)
+        resplit(pairs, ranks, assigned, parameters, shapes, rng)
+        draws.append(parameters.class_probs[0].copy())
     batches = np.hstack([draws, np.square(draws)]).reshape(50, -1, 8).mean(axis=1)
     errors = batches.std(axis=0) / 7
     assert errors.max() < 0.005
@@ -41,19 +46,19 @@ def test_resplitting_alone_reaches_the_enumerated_posterior(shapes):
 
 
 @pytest.mark.parametrize("n_attributes", [2, 7])
-def test_the_seats_add_up_to_the_counts(n_attributes):
+def test_the_assignments_add_up_to_the_counts(n_attributes):
     rng = np.random.default_rng(n_attributes)
     model = pb.GPDM(np.eye(n_attributes, dtype=int))
-    spec, truth = model.spec, prior_state(model.spec, rng)
+    spec, truth = model.spec, prior_draw(model.spec, rng)
     ranks = rng.integers(-1, 2, (5, n_attributes)).astype(np.int8)
     people = np.array([1, 1, 3, 40, 5000])  # alone, a few, and a crowd
-    seats = np.empty((people.sum(), 2), np.uint32)
-    parameters = spec.parameters(truth.class_probs, truth.table[spec.is_cell])
-    by_class, by_row = draw_counts(spec.blocks(ranks), parameters, 1.0 * people, seats, rng)
+    assigned = np.empty((people.sum(), 2), np.uint32)
+    parameters = spec.parameters(truth.class_probs, truth.tables.table[spec.is_cell])
+    (by_class,), by_row = draw_counts(spec.blocks(ranks), parameters, 1.0 * people, assigned, rng)
 
-    assert np.bincount(seats[:, 0]).tolist() == people.tolist()
-    np.testing.assert_array_equal(np.bincount(seats[:, 1], minlength=len(by_class)), by_class)
-    answers, rows = ranks[seats[:, 0]], spec.rows[:, seats[:, 1]].T
+    assert np.bincount(assigned[:, 0]).tolist() == people.tolist()
+    np.testing.assert_array_equal(np.bincount(assigned[:, 1], minlength=len(by_class)), by_class)
+    answers, rows = ranks[assigned[:, 0]], spec.rows[:, assigned[:, 1]].T
     np.subtract.at(by_row, (rows[answers >= 0], answers[answers >= 0]), 1)
     assert not by_row.any()
 
@@ -75,13 +80,14 @@ def test_equivalent_classes_divide_as_the_prior_says(concentration):
     q_matrix = pd.DataFrame({"a": [1, 1], "b": [0, 1]}, index=["x", "y"])
     shapes = concentration * np.array([1.0, 1.0, 3.0, 1.0])  # "none" and "b" answer alike
     model = pb.GPDM(q_matrix, "dina", prior=pb.Prior(classes=shapes))
-    sweeper, rng = Sweeper(model.spec, simulate(model, 200).patterns), np.random.default_rng(1)
-    state, parts = prior_state(model.spec, rng), []
-    state.class_probs[:] = 0.25
+    sampler, rng = Sampler.of(model.spec, simulate(model, 200).patterns), np.random.default_rng(1)
+    state, parts = sampler.state_at(prior_draw(model.spec, rng)), []
+    state.class_probs[:] = 1 / 3
     for _ in range(4000):
-        sweeper.advance(state, 1, rng)
-        if (both := state.class_probs[[0, 2]].sum()) > 1e-50:
-            parts.append(state.class_probs[0] / both)
+        sampler.iterate(state, rng)
+        probs = sampler.draw_of(state, rng).class_probs
+        if (both := probs[[0, 2]].sum()) > 1e-50:
+            parts.append(probs[0] / both)
     assert len(parts) > 1000
     assert np.mean(parts) == pytest.approx(0.25, abs=0.04)
     assert np.var(parts) == pytest.approx(0.25 * 0.75 / (4 * concentration + 1), rel=0.1)

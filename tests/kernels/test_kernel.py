@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
 from polybayes.kernels.augmentation import draw_counts
-from polybayes.kernels.blocks import build_blocks
+from polybayes.kernels.blocks import build_blocks, stratified
 from polybayes.kernels.lanes import lanes_for
 from polybayes.kernels.likelihood import add_class_posteriors, expected_counts, log_likelihoods
 from polybayes.kernels.tiles import Parameters
@@ -24,7 +24,7 @@ def random_problem(seed, n_patterns, n_items, n_classes, missing=0.2, most_categ
     class_probs = rng.dirichlet(np.ones(n_classes))
     ranks = rng.integers(sizes, size=(n_patterns, n_items)).astype(np.int8)
     ranks[rng.random(ranks.shape) < missing] = -1
-    return ranks, Parameters(rows.astype(np.uint32), class_probs, table, lanes_for(n_classes))
+    return ranks, Parameters(rows.astype(np.uint32), class_probs[None], table, lanes_for(n_classes))
 
 
 def by_hand(ranks, model, frequencies):
@@ -42,7 +42,8 @@ def assert_matches(ranks, model):
     frequencies = 1.0 + np.arange(len(ranks)) % 3
     blocks = build_blocks(ranks, model.item_probs.shape[1])
     logliks, posterior, counts = by_hand(ranks, model, frequencies)
-    got = expected_counts(blocks, model, frequencies)
+    values, (by_class, by_row) = expected_counts(blocks, model, frequencies)
+    got = values, by_class[0], by_row
     for value, wanted in zip(got, (logliks, frequencies @ posterior, counts), strict=True):
         np.testing.assert_allclose(value, wanted, rtol=1e-9, atol=1e-12)
     np.testing.assert_allclose(log_likelihoods(blocks, model), logliks, atol=1e-12)
@@ -63,6 +64,28 @@ def test_kernel_equals_the_sum_over_classes(seed, n_patterns, n_items, n_classes
     assert_matches(*random_problem(seed, n_patterns, n_items, n_classes, missing))
 
 
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(0, 1000), st.integers(2, 9), st.sampled_from([3, 20, 64, 150]), st.booleans())
+def test_strata_equal_separate_models(seed, n_strata, n_classes, is_long):
+    ranks, model = random_problem(seed, 12, 900 if is_long else 7, n_classes)
+    rng, frequencies = np.random.default_rng(seed), 1.0 + np.arange(12) % 3
+    strata, probs = rng.integers(n_strata, size=12), rng.dirichlet(np.ones(n_classes), n_strata)
+    blocks = stratified(build_blocks(ranks, 4), strata)
+    logliks, (by_class, by_row) = expected_counts(
+        blocks, model._replace(class_probs=probs), frequencies
+    )
+    for s in range(n_strata):
+        own, alone = strata == s, model._replace(class_probs=probs[s : s + 1])
+        wanted, posterior, counts = by_hand(ranks[own], alone, frequencies[own])
+        np.testing.assert_allclose(logliks[own], wanted)
+        np.testing.assert_allclose(by_class[s], frequencies[own] @ posterior, atol=1e-10)
+        by_row -= counts
+    np.testing.assert_allclose(by_row, 0, atol=1e-9)
+    nobody = np.empty((0, 2), np.uint32)
+    drawn = draw_counts(blocks, model._replace(class_probs=probs), frequencies, nobody, rng)
+    assert drawn.classes.sum(axis=1).tolist() == np.bincount(strata, frequencies, n_strata).tolist()
+
+
 def test_all_patterns_sum_to_one():
     _, model = random_problem(0, 1, 6, 70, most_categories=2)
     ranks = np.array(list(itertools.product([0, 1], repeat=6)), np.int8)
@@ -81,7 +104,7 @@ def test_a_class_that_falls_far_behind_can_still_win():
     table = np.tile([[0.9, 0.1], [0.1, 0.9]], (2000, 1))
     rows = np.arange(4000, dtype=np.uint32).reshape(2000, 2)
     ranks = np.repeat([[0, 1]], [900, 1100], axis=1).astype(np.int8)
-    assert_matches(ranks, Parameters(rows, np.array([0.5, 0.5]), table, lanes_for(2)))
+    assert_matches(ranks, Parameters(rows, np.array([[0.5, 0.5]]), table, lanes_for(2)))
 
 
 @pytest.mark.parametrize(
@@ -99,7 +122,7 @@ def test_drawn_counts_have_the_expected_mean(n_items, n_classes):
             draw_counts(blocks, model, people, np.empty((0, 2), np.uint32), rng)
             for _ in range(1000)
         ]
-        classes = np.array([draw[0] for draw in draws])
+        classes = np.array([draw[0][0] for draw in draws])
         assert (classes.sum(axis=1) == people.sum()).all()
         variance = people @ (posterior * (1 - posterior))
         error = np.abs(classes.mean(axis=0) - people @ posterior)

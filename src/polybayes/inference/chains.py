@@ -1,0 +1,78 @@
+"""Several chains, advanced side by side in threads. The kernels release the GIL."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import numpy as np
+
+from polybayes.inference.moves import State
+from polybayes.inference.sampler import Sampler
+from polybayes.latent.state import Draw, orient_draws
+from polybayes.measurement.tables import Tables
+from polybayes.parallel import n_threads
+
+# Called after every so many iterations, with the chain's number.
+type Visit = Callable[[int], None]
+
+
+class Chains:
+    """Each chain has its own random stream, so the draws do not depend on the threads."""
+
+    def __init__(
+        self, sampler: Sampler, starts: list[Draw], n_jobs: int, rng: np.random.Generator
+    ) -> None:
+        self.sampler, self.threads = sampler, min(n_threads(n_jobs), len(starts))
+        self.states: list[State] = [sampler.state_at(start) for start in starts]
+        self.streams = rng.spawn(len(starts))
+        for chain, start in enumerate(starts):
+            self.restart(chain, start)
+        self.seconds = 0.0  # nominal, of all chains so far
+
+    @property
+    def iteration_seconds(self) -> float:
+        """The nominal time of one iteration of every chain."""
+        return len(self.states) * self.sampler.seconds(self.states)
+
+    def advance(
+        self, n_visits: int, spacing: int, visit: Visit | None = None, tuning: bool = False
+    ) -> None:
+        """Run ``n_visits * spacing`` iterations. Ctrl-C stops every chain before it is raised."""
+        stop = threading.Event()
+
+        def run(chain: int) -> None:
+            state, rng = self.states[chain], self.streams[chain]
+            for done in range(1, n_visits * spacing + 1):
+                if stop.is_set():
+                    return
+                self.sampler.iterate(state, rng, 1.2 / done**0.5 if tuning else 0.0)
+                if visit and done % spacing == 0:
+                    visit(chain)
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            try:
+                runs = [pool.submit(run, chain) for chain in range(len(self.states))]
+                for finished in as_completed(runs):
+                    finished.result()
+            finally:
+                stop.set()
+        self.seconds += n_visits * spacing * self.iteration_seconds
+
+    def restart(self, chain: int, start: Draw) -> None:
+        """Move a chain to a new start. It keeps its step sizes."""
+        state = self.sampler.state_at(start)
+        state.step_sizes, self.states[chain] = self.states[chain].step_sizes, state
+        self.sampler.sweeps(state, 1, self.streams[chain])  # every other move starts from counts
+
+    def orient(self) -> None:
+        """Turn round any chain in a mirror image, which the prior need not treat alike."""
+        sampler = self.sampler
+        for chain, (state, rng) in enumerate(zip(self.states, self.streams, strict=True)):
+            draw = sampler.draw_of(state, rng)
+            x, class_probs = draw.x[None].copy(), draw.class_probs[None].copy()
+            table, portions = draw.tables.table[None].copy(), draw.tables.portions[None].copy()
+            if orient_draws(
+                sampler.spec, Draw(x, class_probs, Tables(draw.tables.x, table, portions))
+            ):
+                tables = Tables(sampler.spec.measurement.smooth.mean.copy(), table[0], portions[0])
+                self.restart(chain, Draw(x[0], class_probs[0], tables))

@@ -1,0 +1,100 @@
+"""The Gibbs sampler as a list of moves, for one model and one data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polybayes.inference import costs
+from polybayes.inference.moves import Move, PriorMove, RidgeMove, State
+from polybayes.inference.sweeps import EnumeratedSweeps, UrnSweeps
+from polybayes.inputs.responses import Patterns
+from polybayes.kernels.likelihood import expected_counts
+from polybayes.kernels.tiles import Counts
+from polybayes.latent.specification import Specification
+from polybayes.latent.state import Draw
+
+
+class Sampler:
+    """An *iteration* is the ridge move if that is in use, some sweeps, then the priors' moves."""
+
+    def __init__(self, sweeps: EnumeratedSweeps | UrnSweeps) -> None:
+        self.spec, self.sweeps, self.classes = sweeps.spec, sweeps, sweeps.classes
+        self._given_counts = moves = [
+            PriorMove("population", self.classes, lambda s: (s, s.class_probs, s.counts.classes)),
+            PriorMove(
+                "measurement",
+                self.spec.measurement.vectors,
+                lambda s: (s.tables, s.tables.table, s.counts.items),
+            ),
+        ]
+        self.prior_moves: list[Move] = [move for move in moves if move.vectors.n_variables]
+        self.ridge: RidgeMove | None = None
+        self.cycles = 1
+        # The sweeps get about twice the time of the moves between them.
+        between = (
+            sum(5 * m.step_seconds + costs.CALL_SECONDS for m in self.prior_moves)
+            + costs.CALL_SECONDS
+        )
+        self.period = int(np.clip(round(2 * between / sweeps.seconds), 2, 40))
+
+    @classmethod
+    def of(cls, spec: Specification, patterns: Patterns) -> "Sampler":
+        """With the kind of sweep that suits the problem's size."""
+        enumerated = EnumeratedSweeps(spec, patterns, spec.population.vectors())
+        by_urn = costs.URN_GAIN * costs.urn_sweep(spec, int(patterns.counts.sum()))
+        if spec.attributes.shape[1] and by_urn < enumerated.seconds:
+            return cls(UrnSweeps(spec, patterns))
+        return cls(enumerated)
+
+    def possible_ridge(self) -> RidgeMove | None:
+        """The ridge move, where the classes can be summed out."""
+        if isinstance(sweeps := self.sweeps, UrnSweeps):
+            return None
+        return RidgeMove(self.spec, self.classes, sweeps.ranks, sweeps.blocks, sweeps.frequencies)
+
+    @property
+    def moves(self) -> list[Move]:
+        """All but the sweeps."""
+        return [self.ridge, *self.prior_moves] if self.ridge else self.prior_moves
+
+    def seconds(self, states: Sequence[State]) -> float:
+        """The nominal time of an iteration."""
+        cycle = self.period * self.sweeps.seconds + costs.CALL_SECONDS
+        cycle += sum(move.seconds(states) for move in self.prior_moves)
+        return self.cycles * cycle + (self.ridge.seconds(states) if self.ridge else 0.0)
+
+    def iterate(self, state: State, rng: np.random.Generator, tuning: float = 0.0) -> None:
+        """Update the state in place."""
+        if self.ridge:
+            self.ridge(state, rng, tuning)
+        for _ in range(self.cycles):
+            self.sweeps(state, self.period, rng)
+            for move in self.prior_moves:
+                move(state, rng, tuning / self.cycles**0.5)
+
+    def log_mass(self, state: State, ridge: RidgeMove, rng: np.random.Generator) -> float:
+        """About the log of the posterior mass around a state (Cheeseman & Stutz, 1996).
+
+        It is the evidence for the expected counts, plus the entropy of the respondents' classes.
+        """
+        model = ridge.parameters(state)
+        logliks, counts = expected_counts(ridge.blocks, model, ridge.frequencies)
+        value, expected = (logliks * ridge.frequencies).sum(), replace(state, counts=counts)
+        for move in self._given_counts:
+            x, data = move.begin(expected, rng)
+            value += move.density(x, False, *data)[0]
+        free = self.spec.is_cell & self.spec.is_free[:, None]
+        value -= (counts.items[free] * np.log(model.item_probs[free])).sum()
+        return float(value - (counts.classes * np.log(model.class_probs)).sum())
+
+    def state_at(self, draw: Draw) -> State:
+        """A chain's state, before any sweep."""
+        probs = self.classes.grouped(draw.class_probs)
+        counts = Counts(np.zeros(probs.shape), np.zeros(self.spec.is_cell.shape))
+        return State(draw.x, probs, draw.tables, counts)
+
+    def draw_of(self, state: State, rng: np.random.Generator) -> Draw:
+        """A state by class again. It holds the state's own arrays."""
+        probs = self.classes.ungrouped(state.x, state.class_probs, rng)
+        return Draw(state.x, probs[0], state.tables)

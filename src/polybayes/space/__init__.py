@@ -1,0 +1,1 @@
+"""Which latent classes exist, with their neighbours and symmetries."""
