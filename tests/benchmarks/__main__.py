@@ -16,6 +16,7 @@ from pathlib import Path
 from tests.conftest import SHARED_DATA
 
 TABLES = ["features", "peers", "gradients", "effective_draws"]
+TABLES += ["posteriors", "held_out", "regression", "costs"]
 
 
 def main():
@@ -24,6 +25,7 @@ def main():
     parser.add_argument("-k", default="", help="only the rows that match this pattern")
     parser.add_argument("--data", type=Path, default=SHARED_DATA, help="the real data sets")
     parser.add_argument("--cap", type=float, default=600, help="seconds allowed to another program")
+    parser.add_argument("--seeds", type=int, default=1, help="runs of each row")
     parser.add_argument("--row", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for table in arguments.tables:
@@ -41,7 +43,7 @@ def main():
 
 def print_table(table, names, arguments):
     header = None
-    for name in names:
+    for name in sorted(names * arguments.seeds, key=names.index):
         command = [sys.executable, "-m", "tests.benchmarks", table, "--row", name]
         command += ["--data", str(arguments.data), "--cap", str(arguments.cap)]
         done = subprocess.run(command, capture_output=True, text=True)

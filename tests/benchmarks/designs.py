@@ -35,7 +35,7 @@ def diagnosis(n, n_items, n_attributes):
         common = (np.arange(50)[:, None] + 0.5) / 50
         mastered = model.profiles.sum(axis=1).to_numpy()
         class_probs = (common**mastered * (1 - common) ** (n_attributes - mastered)).mean(axis=0)
-        success = {item.name: 0.2 + 0.6 * item.heights for item in model.spec.items}
+        success = {item.name: 0.2 + 0.6 * item.relative_levels for item in model.spec.items}
         tables = {item: np.column_stack([1 - p, p]) for item, p in success.items()}
         return model, model.simulate(n, class_probs=class_probs, item_probs=tables, seed=rng)
 

@@ -7,8 +7,9 @@ import numpy as np
 import nutpie
 from threadpoolctl import threadpool_limits
 
+import polybayes as pb
 from polybayes.inference.run import Run, dispersed_starts
-from polybayes.latent.variables import Variables
+from polybayes.latent import state as states
 from tests.benchmarks.designs import named
 from tests.benchmarks.gradients import plain_model
 
@@ -21,6 +22,7 @@ def names():
 
 def measure(name, data_folder, seed, cap):
     model, responses = named(name)(data_folder, seed)
+    model = model.replace(prior=pb.Prior())  # that of the plain models
     model.sample(responses, seed=seed, draws=10, sweeps=1, effort=1e-3)  # load the libraries
     start = time.perf_counter()
     ess = model.sample(responses, seed=seed).diagnostics["ess_bulk"].min()
@@ -39,11 +41,11 @@ def plain_run(model, responses, seed, cap):
 
     A run that is stopped is credited with having finished then, with independent draws.
     """
-    spec, run = model.spec, Run(1, None, None, None, 1, -1, False)
-    (state,) = dispersed_starts(spec, responses, run, np.random.default_rng(seed))
+    spec, run = model.spec, Run(chains=1)
+    (state,) = dispersed_starts(spec, responses.patterns, run, np.random.default_rng(seed))
     graph = plain_model(model, responses)
     names = [variable.name for variable in graph.free_RVs]
-    start = dict(zip(names, Variables(spec).of(state).values(), strict=True))
+    start = dict(zip(names, states.named(spec, state).values(), strict=True))
     compiled = nutpie.compile_pymc_model(graph, initial_points=start, jitter_rvs=set())
     with threadpool_limits(1):
         began = time.perf_counter()

@@ -41,7 +41,9 @@ def binary(n, n_items, n_attributes):
         for j, row in enumerate(q_matrix):
             row[[j % n_attributes, *rng.choice(n_attributes, 3 * j // n_items)]] = 1
         model = pb.GPDM(q_matrix)
-        tables = [[0.8, 0.2] + np.outer(item.heights, [-0.6, 0.6]) for item in model.spec.items]
+        tables = [
+            [0.8, 0.2] + np.outer(item.relative_levels, [-0.6, 0.6]) for item in model.spec.items
+        ]
         shares = np.full(2**n_attributes, 0.5**n_attributes)
         return model, model.simulate(n, class_probs=shares, item_probs=tables, seed=rng)
 

@@ -5,6 +5,7 @@ import timeit
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import polybayes as pb
 from models.polim import polim
 from tests.benchmarks.designs import named
 from tests.benchmarks.vectorised_gpdm import vectorised_gpdm
@@ -22,6 +23,7 @@ def plain_model(model, responses):
 
 def measure(name, data_folder, seed, cap):
     model, responses = named(name)(data_folder, seed)
+    model = model.replace(prior=pb.Prior())  # that of the plain models
     times, values = [], []
     for graph in (model.to_pymc(responses), plain_model(model, responses)):
         function = graph.logp_dlogp_function(ravel_inputs=True)
