@@ -98,6 +98,7 @@ def test_files_of_format_1_still_open():
         result = pb.load(SAVED / f"format1_{name}.nc")
         np.testing.assert_allclose(result.classify(answers)["probability"], wanted[name])
         assert len(result.classify()) == 150
+        assert not result.model.prior.centred
     assert pb.load(SAVED / "format1_monotonicity.nc").table["ln_bf"].notna().any()
 
 
@@ -113,8 +114,8 @@ def test_unreadable_files_get_a_clear_message(tmp_path):
     with pytest.raises(pb.InputError, match="not a result"):
         pb.load(tmp_path / "other.nc")
     with h5py.File(shutil.copy(SAVED / "format1_estimate.nc", tmp_path), "r+") as file:
-        file.attrs["polybayes_format"] = 2
-    with pytest.raises(pb.InputError, match="format 2.*upgrade"):
+        file.attrs["polybayes_format"] = 99
+    with pytest.raises(pb.InputError, match="format 99.*upgrade"):
         pb.load(tmp_path / "format1_estimate.nc")
 
 

@@ -107,7 +107,10 @@ def test_groups_that_share_their_items():
     np.testing.assert_allclose(posterior.prevalence()["estimate"], 0.7, atol=0.07)
     table = posterior.item_probabilities()
     assert table["sd"].max() < 0.1
-    assert ((table["estimate"] - RESPONSES.item_probs).abs() < 3.5 * table["sd"]).all()
+    # On the arcsine scale, where the posterior of a rare category is not skewed.
+    estimate, truth = table["estimate"], RESPONSES.item_probs
+    error = np.arcsin(np.sqrt(estimate)) - np.arcsin(np.sqrt(truth))
+    assert (error.abs() < 3.5 * table["sd"] / (2 * np.sqrt(estimate * (1 - estimate)))).all()
     with pytest.raises(pb.InputError, match="give `name`, one of"):
         MODEL.posterior(idata, data["many"])
 

@@ -60,8 +60,9 @@ def test_a_posterior_warns_in_plain_words_with_options_for_arguments(survey, run
         f"polim {DATA} --states states.csv --monotone --draws 30 --chains 2 --n-jobs 1 --out o"
     )
     assert done.status == 0
-    assert done.err.startswith("Warning: Not converged (2 chains of 30 draws)")
-    assert done.err.count("\n") == 1
+    # A first run compiles, which takes long enough for lines of progress.
+    (warning,) = (line for line in done.err.splitlines() if not line[0].isdigit())
+    assert warning.startswith("Warning: Not converged (2 chains of 30 draws)")
     assert "--effort 4" in done.err
     assert "<code>--effort</code> 4" in Path("o/report.html").read_text("utf-8")
     assert pb.load("o/fit.nc").model.monotone
@@ -71,11 +72,14 @@ def test_a_posterior_warns_in_plain_words_with_options_for_arguments(survey, run
     )
 
 
-def test_a_terminal_gets_progress_bars(survey, run, monkeypatch):
+def test_a_terminal_gets_a_status_line_that_is_replaced(survey, run, monkeypatch):
+    monkeypatch.setattr("polybayes.progress._PATIENCE", 0)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     done = run(f"gpdm {DATA} --q-matrix q.csv --draws 20 --n-jobs 1 --out o")
     assert done.status == 0
-    assert "━" in done.out + done.err
+    assert "s: Warming up" in done.err
+    assert "80 draws" in done.err
+    assert "\x1b[2K" in done.err
 
 
 def test_polim_extracts_fits_the_holdout_and_classifies_everyone(survey, run):

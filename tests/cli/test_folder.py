@@ -6,6 +6,7 @@ import pytest
 
 import polybayes as pb
 from polybayes.cli.folder import Folder
+from polybayes.inference.trace import Trace
 
 DATA = "answers.csv --id who --missing -9 --reverse calm --seed 1"
 EM = f"gpdm {DATA} --q-matrix q.csv --method em"
@@ -88,14 +89,14 @@ def test_a_failing_report_loses_no_result(run, monkeypatch, error, status):
 
 
 def test_ctrl_c_keeps_what_was_drawn(run, monkeypatch):
-    step, calls = pb.ConjugateGibbs.step, count()
+    append, calls = Trace.append, count()
 
-    def interrupted(self, point):
+    def interrupted(*arguments):
         if next(calls) == 260:
             raise KeyboardInterrupt
-        return step(self, point)
+        return append(*arguments)
 
-    monkeypatch.setattr(pb.ConjugateGibbs, "step", interrupted)
+    monkeypatch.setattr(Trace, "append", interrupted)
     done = run(f"gpdm {DATA} --q-matrix q.csv --draws 100 --n-jobs 1 --out out")
     assert done.status == 130
     assert "interrupted" in done.err

@@ -16,6 +16,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
 DRAWS = 19
 
 
+def spacing_for(model, moves):
+    """Ranks are uniform only among independent draws, and a prior's variables move seldom."""
+    if moves == "ridge":
+        return 2
+    if not model.population.vectors_type.is_dirichlet:
+        return 16
+    return 10 if model.prior.centred else 4
+
+
 def by_moves(model, spacing, moves="sweeps"):
     return lambda responses, rng: gibbs_draws(model.spec, responses, rng, DRAWS, spacing, moves)
 
@@ -71,8 +80,7 @@ def calibration_p_value(model, replications, fit):
 )
 def test_quick_calibration(variant, moves):
     model = model_of(variant)
-    # Class probabilities that are no Dirichlet move only once in an iteration.
-    spacing = 2 if moves == "ridge" else 4 if model.population.vectors_type.is_dirichlet else 16
+    spacing = spacing_for(model, moves)
     assert calibration_p_value(model, 120, by_moves(model, spacing, moves)) > 0.005
 
 
@@ -92,7 +100,7 @@ FULL += [
 @pytest.mark.parametrize(("variant", "moves"), FULL)
 def test_full_calibration(variant, moves):
     model = model_of(variant)
-    spacing = 3 if moves == "ridge" else 6 if model.population.vectors_type.is_dirichlet else 24
+    spacing = spacing_for(model, moves) * 3 // 2
     p_value = calibration_p_value(model, 500, by_moves(model, spacing, moves))
     print(f"\n{variant}, {moves}: corrected p = {min(p_value, 1):.3f}")
     assert p_value > 0.05 / len(FULL)

@@ -82,7 +82,11 @@ def test_draws_from_the_users_own_model(posterior, tmp_path):
     own = posterior.model.posterior(posterior.idata, posterior.responses)
     text = words(own.report(tmp_path / "report.html"))
     assert "those of your PyMC model" in text
-    assert "compute_log_prior" in text
+    assert "prior" in sections(tmp_path / "report.html")
+    idata = posterior.idata.copy()
+    idata["posterior"]["theirs"] = idata["posterior"]["concentration"]
+    own = posterior.model.posterior(idata, posterior.responses)
+    assert "compute_log_prior" in words(own.report(tmp_path / "other.html"))
 
 
 def test_a_sampled_test_shows_its_chains(tmp_path):

@@ -18,7 +18,7 @@ def test_loo_equals_arviz_on_the_full_table(posterior):
         table[0, 0], logliks(posterior.spec, posterior.responses.ranks, *first), atol=1e-9
     )
     idata["log_likelihood"] = table.drop_isel(respondent=5).to_dataset()  # no answers, no tail
-    r_eff = min(posterior.diagnostics["ess_bulk"].mean() / 2000, 1)
+    r_eff = min(posterior.diagnostics["ess_bulk"].mean() / table[..., 0].size, 1)
     ours, theirs = posterior.loo(), az.loo(idata, pointwise=True, reff=r_eff)
     assert (ours.elpd, ours.p) == pytest.approx((theirs.elpd, theirs.p))
     assert ours.se == pytest.approx(theirs.se, rel=0.05)
@@ -88,14 +88,14 @@ def test_sensitivity_finds_a_prior_that_dominates_one_item():
     assert list(table["diagnosis"][:2]) == ["prior and data conflict"] * 2
 
 
-def test_sensitivity_equals_arviz(posterior, fitted):
+def test_sensitivity_equals_arviz(fitted):
     import pymc as pm
     import pytensor
 
-    idata = pb.Posterior(
-        posterior.model, posterior.responses, 0, posterior.idata.copy()
-    ).add_log_likelihood()
-    with fitted[0].to_pymc(fitted[1]), pytensor.config.change_flags(mode="FAST_COMPILE"):
+    model = fitted[0].replace(prior=pb.Prior())
+    posterior = model.sample(fitted[1], seed=0, chains=2)
+    idata = pb.Posterior(posterior.model, fitted[1], 0, posterior.idata.copy()).add_log_likelihood()
+    with model.to_pymc(fitted[1]), pytensor.config.change_flags(mode="FAST_COMPILE"):
         pm.stats.compute_log_prior(
             idata, var_names=["concentration", "rows_2", "rows_3"], progressbar=False
         )

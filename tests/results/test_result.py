@@ -73,7 +73,7 @@ def test_patterns_with_counts_equal_the_expanded_data():
 
 def test_standard_errors_equal_those_from_numerical_scores():
     model = model_of("saturated")
-    frame = simulate(model, 400, strength=1.2).to_frame()
+    frame = simulate(model, 800, strength=1.2).to_frame()
     estimate = model.fit(frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05), seed=0)
     spec, ranks = estimate.spec, estimate.responses.ranks
     centre, first = np.r_[estimate.class_probs, estimate.item_probs], [0] * 4
