@@ -8,9 +8,11 @@ from .bayes_factors.study import monotonicity_study as monotonicity_study
 from .bayes_factors.study import simulate_monotonicity as simulate_monotonicity
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .findings import Verdict as Verdict
 from .gpdm.agreement import agreement as agreement
 from .gpdm.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
 from .gpdm.model import GPDM as GPDM
+from .gpdm.q_check import check_q_matrix as check_q_matrix
 from .gpdm.simulation import simulate_gpdm as simulate_gpdm
 from .gpdm.study import gpdm_study as gpdm_study
 from .inputs.q_matrix import read_q_matrix as read_q_matrix

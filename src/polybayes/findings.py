@@ -4,10 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
+from polybayes.display import Described
 from polybayes.errors import listing
 
 LEVELS = FINE, NOTE, CAUTION, PROBLEM = "fine", "note", "caution", "problem"
 ITEMS = "Items"  # the topic of a finding about one item, whose sentence follows the item's name
+_MOST_PRINTED = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Kind:
     section: str
     sentence: str | Callable[..., str]
     advice: str = ""
+    checked: bool = True  # false for the finding that a check could not be made
 
     def found(self, level: str, subject: Iterable[Any] = (), /, **figures: Any) -> "Finding":
         """A finding of this kind."""
@@ -51,29 +56,87 @@ class Finding:
         return "" if self.level == FINE else self.kind.advice.format(**self.figures)
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What a report opens with: whether to trust it, which items need attention, what to do."""
+@dataclass(frozen=True, repr=False)
+class Verdict(Described):
+    """Whether to trust a result, which items need attention, and what to do next.
+
+    Attributes
+    ----------
+    level : {"fine", "caution", "problem"}
+        That of the gravest finding. A note is no fault.
+    headline : str
+    steps : list of str
+        What to do next, the most pressing first.
+    limits : str
+        What no check can tell.
+    """
 
     level: str
     headline: str
-    findings: list[Finding]
+    found: list[Finding]
     steps: list[str]
     n_items: int
+    limits: str = ""
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row for each finding, the gravest first and those about single items last.
+
+        The columns are ``level``, ``topic``, ``kind``, the items or attributes that are its
+        ``subject``, the ``finding`` in words, the ``next_step``, and whether it was ``checked``.
+        """
+        rows = [
+            (f.level, f.kind.topic, f.kind.name, ", ".join(map(str, f.subject)))
+            + (f.text, f.advice, f.kind.checked)
+            for f in by_gravity(self.found)
+        ]
+        columns = ["level", "topic", "kind", "subject", "finding", "next_step", "checked"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def description(self) -> dict[str, str]:
+        """The headline, the gravest faults, the next step, and what was and was not checked."""
+        lines = {"Verdict": f"{self.level.capitalize()}. {self.headline}"}
+        faults = [f for f in self.checks if f.level in (CAUTION, PROBLEM)]
+        for place, finding in enumerate(faults[:_MOST_PRINTED], 1):
+            lines[f"Finding {place}"] = finding.text
+        if len(faults) > _MOST_PRINTED:
+            lines["More"] = f"{len(faults) - _MOST_PRINTED} more, in the table `findings`"
+        if self.items:
+            lines["Items to look at"] = listing(self.items, 8)
+        if faults and self.steps:
+            lines["Next"] = self.steps[0]
+        for label, checked in (("Checked", True), ("Not checked", False)):
+            topics = [f.kind.topic for f in self.checks if f.kind.checked == checked]
+            words = [in_sentence(topic) for topic in dict.fromkeys(topics)]
+            if not checked and self.limits:
+                words.append(self.limits)
+            if words:
+                lines[label] = ", ".join(words)
+        return lines
 
     @property
     def checks(self) -> list[Finding]:
-        """The findings about the analysis as a whole."""
-        return [finding for finding in self.findings if finding.kind.topic != ITEMS]
+        """The findings about the analysis as a whole, gravest first."""
+        return [finding for finding in by_gravity(self.found) if finding.kind.topic != ITEMS]
 
     @property
     def items(self) -> dict[str, str]:
         """What is the matter with each item that needs attention, the most pressing first."""
         faults: dict[str, list[str]] = {}
-        for finding in sorted(self.findings, key=lambda f: -LEVELS.index(f.level)):
+        for finding in by_gravity(self.found):
             if finding.kind.topic == ITEMS:
                 faults.setdefault(finding.subject[0], []).append(finding.text)
         return {item: "; ".join(own) + "." for item, own in faults.items()}
+
+
+def by_gravity(found: Iterable[Finding]) -> list[Finding]:
+    """The findings about the whole analysis, gravest first, and then likewise those about items."""
+    return sorted(found, key=lambda f: (f.kind.topic == ITEMS, -LEVELS.index(f.level)))
+
+
+def in_sentence(topic: str) -> str:
+    """A topic without its capital, unless that is a letter's name, as in Q-matrix."""
+    return topic if topic[1] == "-" else topic.lower()
 
 
 def number(n: float, noun: str) -> str:
@@ -84,3 +147,8 @@ def number(n: float, noun: str) -> str:
 def percent(share: float) -> str:
     """A share that is never rounded up to certainty."""
     return "over 99%" if share > 0.995 else f"{share:.0%}"
+
+
+def p_value(p: float) -> str:
+    """As journals print it."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -11,6 +11,7 @@ import numpy as np
 from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
 from polybayes.errors import BadArgument, FitWarning, InputError, require_choice, require_count
+from polybayes.inference.ascent import RIVAL
 from polybayes.inference.discrepancy import DISTANCES
 from polybayes.inference.run import Run
 from polybayes.inputs.codes import Categories
@@ -99,6 +100,11 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         stated = by_item("categories", self.categories, self.items)
         return {item: tuple(stated.get(item, default)) for item in self.items}
 
+    def _categories_after(self, parts: dict[str, list[str]]) -> Categories:
+        """The stated categories of the items that stay when some are combined."""
+        stated = by_item("categories", self.categories, self.items)
+        return {item: stated[item] for item in parts if item in stated} or None
+
     def fit(
         self,
         responses: Any,
@@ -123,8 +129,8 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         distance : {"manhattan", "hamming"}, default "manhattan"
             For minimum discrepancy.
         starts : int, optional
-            Starts of EM, since real likelihoods have several maxima. By default 8, and 16 more
-            if those disagree. Poor starts are dropped early.
+            Starts of EM, since real likelihoods have several maxima. By default 8, and up to 48
+            while they disagree. Poor starts are dropped early.
         tolerance : float, default 1e-5
             EM stops after three cycles in a row that each gain less log-likelihood than this.
         max_iterations : int, default 10,000
@@ -144,7 +150,9 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         rng = np.random.default_rng(seed)
         ends = estimator.run(model.spec, coded.patterns, rng, n_jobs=n_jobs, progress=progress)
         logliks = np.array([end.loglik for end in ends])
-        return _checked(self.estimate_type(model, coded, seed, estimator, ends[0], logliks))
+        estimate = self.estimate_type(model, coded, seed, estimator, ends[0], logliks)
+        estimate._fit.ends = [end for end in ends if logliks[0] - end.loglik <= RIVAL]
+        return _checked(estimate)
 
     def sample(
         self,

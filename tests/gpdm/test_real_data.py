@@ -51,7 +51,7 @@ def test_ecpe_classification_and_residuals(real):
     fit = real("ecpe")
     np.testing.assert_allclose(fit.prevalence()["estimate"], [0.3798, 0.5598, 0.6703], atol=1e-4)
     accuracy = fit.accuracy()
-    np.testing.assert_allclose(accuracy["accuracy"], [0.8985, 0.8567, 0.9166, 0.7554], atol=1e-4)
+    np.testing.assert_allclose(accuracy["plug_in"], [0.8985, 0.8567, 0.9166, 0.7554], atol=1e-4)
     assert not accuracy["barely_measured"].any()
     residuals = fit.residuals()
     assert residuals.srmsr == pytest.approx(0.0316, abs=1e-4)

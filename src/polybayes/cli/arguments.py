@@ -170,7 +170,12 @@ def _fitting(parser: ArgumentParser, methods: list[str]) -> None:
     add("--draws", type=int, metavar="N", help="per chain (default: as many as convergence takes)")
     add("--tune", type=int, metavar="N", help="draws to discard first")
     add("--effort", type=float, metavar="X", help="multiplies the cap on the length of the run")
-    add("--starts", type=int, metavar="N", help="of EM (default: 8, and 16 more if they disagree)")
+    add(
+        "--starts",
+        type=int,
+        metavar="N",
+        help="of EM (default: 8, and up to 48 while they disagree)",
+    )
     add("--max-iterations", type=int, metavar="N", help="per start of EM (default: 10,000)")
 
 

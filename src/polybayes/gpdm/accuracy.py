@@ -5,14 +5,13 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Floats
 from polybayes.gpdm.design import Design
+from polybayes.results.checks import reliability
 from polybayes.results.fit import Fit
 from polybayes.results.predictive import booklets
 from polybayes.space.space import neighbours
 
-WHOLE_PROFILE = "whole profile"
 LEAST_SEPARATION = 0.6  # below it an attribute is barely measured; a coin has 0.5
 MOST_UNANSWERED = 0.2  # and so it is if a larger share answered none of its items
-_SIMULATED = 20_000  # respondents who stand in where a file has neither data nor accuracy
 _WORK = 500_000  # booklets times pairs of profiles, for one attribute
 
 
@@ -20,27 +19,15 @@ def accuracy(fit: Fit[Design]) -> pd.DataFrame:
     """See `GPDMResult.accuracy`."""
     if "accuracy" in fit.known:
         return fit.known["accuracy"].copy()
-    profiles = fit.model.profiles
-    mastery = profiles.to_numpy(float)
-    responses = fit.responses if fit.has_data else fit.simulate(_SIMULATED, fit.seed)
-    weights = responses.patterns.counts * (responses.patterns.ranks >= 0).any(axis=1)
-    right, marginal = np.zeros(mastery.shape[1] + 1), np.zeros(mastery.shape[1])
-    for where, posteriors in fit.pattern_posteriors(responses, 200):
-        masters = posteriors @ mastery
-        chances = np.where(mastery[posteriors.argmax(axis=1)], masters, 1 - masters)
-        right += weights[where] @ np.column_stack([chances, posteriors.max(axis=1)])
-        marginal += weights[where] @ np.maximum(masters, 1 - masters)
     shares = fit.means[0]
-    prevalence = shares @ mastery
+    prevalence = shares @ fit.model.profiles.to_numpy(float)
     columns = {
-        "accuracy": np.minimum(right / weights.sum(), 1.0),
-        "marginal": np.r_[np.minimum(marginal / weights.sum(), 1.0), np.nan],
         "without_test": np.r_[np.maximum(prevalence, 1 - prevalence), shares.max()],
         "n_items": np.r_[fit.model.q_matrix.sum(), len(fit.spec.items)],
     }
     for name, values in measurement(fit).items():
         columns[name] = np.r_[values, False if values.dtype == bool else np.nan]
-    return pd.DataFrame(columns, pd.Index([*profiles.columns, WHOLE_PROFILE], name="attribute"))
+    return reliability.accuracy(fit).assign(**columns)
 
 
 def measurement(fit: Fit[Design]) -> pd.DataFrame:

@@ -11,13 +11,13 @@ import pandas as pd
 from polybayes.arrays import Seed
 from polybayes.display import Described
 from polybayes.errors import require_count
-from polybayes.gpdm.correlations import Observed, observed_correlations
 from polybayes.gpdm.design import Design
 from polybayes.gpdm.nesting import carry_over
-from polybayes.gpdm.residuals import Residuals, residuals, residuals_of
 from polybayes.inference.ascent import Solution
 from polybayes.inputs.names import Names, find
 from polybayes.parallel import replicate
+from polybayes.results.checks.correlations import Observed, observed_correlations
+from polybayes.results.checks.residuals import Residuals, residuals, residuals_of
 from polybayes.results.point import PointFit
 
 type Change = tuple[str, frozenset[str]]  # an item, and the attributes that it would need

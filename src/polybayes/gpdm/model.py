@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
-from polybayes.errors import InputError, listing, require_choice
+from polybayes.errors import InputError, listing
 from polybayes.gpdm.cautions import cautions
 from polybayes.gpdm.results import GPDMEstimate, GPDMPosterior
 from polybayes.inputs.codes import Categories
+from polybayes.inputs.combining import Testlets, parts_by_item
 from polybayes.inputs.names import match
 from polybayes.inputs.q_matrix import align_q_matrix, read_q_matrix
 from polybayes.inputs.responses import Responses
 from polybayes.latent.specification import Specification
-from polybayes.measurement.forms import ADDITIVE_LINKS, FORMS, build_item
+from polybayes.measurement.forms import ADDITIVE_LINKS, build_item, form_named
 from polybayes.model import Model
 from polybayes.population.base import Population
 from polybayes.priors.prior import Prior
@@ -46,6 +47,7 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     form : str or dict, default "saturated"
         "saturated", "dina", "dino", or additive under the identity ("acdm"), logit ("llm") or
         log link ("rrum"). A dict gives items their own forms; the rest stay saturated.
+        Letter case does not matter, and "GDINA", "LCDM", "PDINA", "PDINO" and "C-RUM" serve too.
     hierarchy : list of sequences or dict, optional
         Prerequisites, as chains such as ``[("add", "multiply", "divide")]`` or as
         ``{"divide": ["multiply"]}``. Profiles that break them are ruled out.
@@ -75,9 +77,11 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     ) -> None:
         super().__init__(monotone, population, prior, categories)
         self.q_matrix = read_q_matrix(q_matrix)
-        for name in form.values() if isinstance(form, Mapping) else [form]:
-            require_choice("form", name, FORMS)
-        self.form = dict(form) if isinstance(form, Mapping) else form
+        self.form: str | dict[str, str] = (
+            {item: form_named(name) for item, name in form.items()}
+            if isinstance(form, Mapping)
+            else form_named(form)
+        )
         self.hierarchy = read_hierarchy(hierarchy, self.attributes)
         self.forms = self._forms_by_item()
 
@@ -104,6 +108,20 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
             raise InputError(f"`form` names {listing(unknown)}, which the Q-matrix does not have.")
         own = dict(zip(found, self.form.values(), strict=True))
         return {item: own.get(item, "saturated") for item in self.items}
+
+    def combine(self, testlets: Testlets) -> Self:
+        """The model for `Responses.combine`: a testlet is saturated in all its items' attributes.
+
+        Parameters
+        ----------
+        testlets : dict
+            The items of each testlet, under its new name.
+        """
+        parts = parts_by_item(testlets, self.items)
+        rows = {name: self.q_matrix.loc[own].max() for name, own in parts.items()}
+        forms = {name: self.forms[name] for name in parts if name in self.forms}
+        categories = self._categories_after(parts)
+        return self.replace(q_matrix=pd.DataFrame(rows).T, form=forms, categories=categories)
 
     def bind(self, responses: Any) -> tuple[Self, Responses]:
         """The model with these responses' item names and categories, and the coded responses."""

@@ -10,11 +10,13 @@ import pandas as pd
 from polybayes.arrays import Seed
 from polybayes.files import require_writable
 from polybayes.findings import Finding
-from polybayes.gpdm import accuracy, cautions, effects, feedback, population, residuals, violations
+from polybayes.gpdm import accuracy, cautions, effects, feedback, population, violations
 from polybayes.gpdm.adjustment import QMatrixAdjustment, adjust_q_matrix
+from polybayes.gpdm.association import attribute_correlations
 from polybayes.gpdm.design import Design
-from polybayes.gpdm.residuals import Residuals
+from polybayes.gpdm.form_selection import FormSelection, select_forms
 from polybayes.inputs.names import Names
+from polybayes.results.checks.residuals import Residuals, residuals
 from polybayes.results.estimate import Estimate
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
@@ -38,6 +40,41 @@ class GPDMResult(Result):
     def prevalence(self, prob: float = 0.95) -> pd.DataFrame:
         """The share of the population that masters each attribute."""
         return population.prevalence(self._fit, prob)
+
+    def attribute_correlations(self, kind: str = "tetrachoric", prob: float = 0.95) -> pd.DataFrame:
+        """The correlations among the attributes, in the population.
+
+        Parameters
+        ----------
+        kind : {"tetrachoric", "phi"}, default "tetrachoric"
+            That of two normal abilities behind the statuses, or Pearson's of the statuses.
+        prob : float, default 0.95
+
+        Returns
+        -------
+        DataFrame
+            By ``attribute`` and ``other``: ``estimate``, ``sd``, ``lower`` and ``upper``.
+        """
+        return attribute_correlations(self._fit, kind, prob)
+
+    def select_forms(self, alpha: float = 0.05) -> FormSelection:
+        """Choose the simplest adequate form for each item with several attributes.
+
+        Each form is fitted to the item with the rest of this fit held, and is adequate if the
+        likelihood ratio against the saturated form does not reject it. Among those, BIC chooses.
+        If this fit has reduced forms, the saturated model is first fitted by EM.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level for all items together, by Bonferroni's correction.
+
+        Returns
+        -------
+        FormSelection
+            With the ``table`` of choices, and the ``model`` ready to fit.
+        """
+        return select_forms(self._fit, alpha)
 
     def coefficients(self, prob: float = 0.95) -> pd.DataFrame:
         """The coefficients of the population, such as `HigherOrder`'s intercepts and slopes."""
@@ -102,13 +139,15 @@ class GPDMResult(Result):
 
     def residuals(self, alpha: float = 0.05) -> Residuals:
         """Test the fit on the correlations of all item pairs, at level ``alpha`` (Eq. 15 to 18)."""
-        return residuals.residuals(self._fit, alpha)
+        return residuals(self._fit, alpha)
 
     def accuracy(self) -> pd.DataFrame:
         """The expected share of right classifications, by attribute and for the whole profile.
 
         ``accuracy`` is that of the likeliest profile, ``marginal`` that of cutting each mastery
         probability at one half, and ``without_test`` that of giving everyone the commonest answer.
+        The first two allow for the error of estimation: a posterior by its draws, and an estimate
+        by refitting simulated data. ``plug_in`` is ``accuracy`` before that correction.
         ``separation`` is about how often those of an attribute's ``n_items`` that a respondent
         answered, less the best one, tell apart two profiles that differ in it alone. ``unanswered``
         is the share who answered none of them. An attribute is ``barely_measured`` if the first is
@@ -177,7 +216,7 @@ class GPDMResult(Result):
     def _instead_of_data(self) -> dict[str, Any]:
         return super()._instead_of_data() | {"accuracy": self.accuracy()}
 
-    def _review(self) -> GPDMReview:
+    def _new_review(self) -> GPDMReview:
         from polybayes.gpdm.review import GPDMReview
 
         return GPDMReview(self._fit, self._facts(), self._run())

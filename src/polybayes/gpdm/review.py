@@ -1,22 +1,32 @@
 """What a GPDM adds to the review of a fit."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from polybayes.errors import InputError
-from polybayes.findings import Finding
-from polybayes.gpdm import accuracy, cautions, effects, population, residuals, violations
+from polybayes.findings import Finding, number
+from polybayes.gpdm import accuracy, cautions, effects, population, q_conditions, violations
+from polybayes.gpdm.association import attribute_correlations
 from polybayes.gpdm.design import Design
-from polybayes.gpdm.residuals import Residuals
 from polybayes.reports.page import Block, Picture, Section, Table
 from polybayes.reports.parameter_plots import plot_prevalence
-from polybayes.results.predictive import PredictiveChecks
-from polybayes.results.review import findings, sections
+from polybayes.results.review import sections
 from polybayes.results.review.parts import NamedTable
 from polybayes.results.review.review import Review
 from polybayes.results.simulation import Simulation
+
+FORM_WORDS = {
+    "saturated": "saturated",
+    "dina": "conjunctive (DINA)",
+    "dino": "disjunctive (DINO)",
+    "acdm": "additive (A-CDM)",
+    "llm": "additive in the logit (LLM)",
+    "rrum": "additive in the log (R-RUM)",
+}
 
 
 class GPDMReview(Review[Design]):
@@ -24,11 +34,13 @@ class GPDMReview(Review[Design]):
 
     title, classes_title = "Cognitive diagnosis (GPDM)", "Attributes and profiles"
     groups_are = "who master the attributes named"
+    limits = "whether the attributes mean what their names say"
     table_names = (
         *Review.table_names,
         "prevalence",
         "guessing_and_slip",
         "accuracy",
+        "attribute_correlations",
         "coefficients",
     )
 
@@ -59,19 +71,6 @@ class GPDMReview(Review[Design]):
     def accuracy(self) -> pd.DataFrame:
         return accuracy.accuracy(self.fit)
 
-    @cached_property
-    def residuals(self) -> Residuals | None:
-        """None without the data, or for a test that is too long."""
-        try:
-            return residuals.residuals(self.fit, 0.05)
-        except InputError:
-            return None
-
-    def pairs(self, checks: PredictiveChecks) -> tuple[pd.DataFrame, str]:
-        if self.residuals is None:
-            return super().pairs(checks)
-        return self.residuals.pairs, self.residuals.verdict
-
     def sizes(self) -> dict[str, str]:
         return super().sizes() | {"attributes": str(len(self.fit.model.attributes))}
 
@@ -80,35 +79,69 @@ class GPDMReview(Review[Design]):
         return self.prevalence.assign(truth=true)[["truth", "estimate", "lower", "upper"]]
 
     def findings(self) -> Iterator[Finding]:
+        yield from q_conditions.column_faults(self.fit.model)
         yield from super().findings()
+        yield from cautions.measurement_cautions(self.fit)
         if not self.fit.users_model:
-            yield from cautions.cautions(self.fit)
+            yield from cautions.design_cautions(self.fit)
+        yield from cautions.vague_prevalence(self.prevalence)
 
-    def classification(self) -> Iterator[Finding]:
-        *single, whole = self.accuracy["accuracy"]
-        yield findings.classification(self.noun, whole, single)
+    def sentences(self) -> Iterator[str]:
+        model = self.fit.model
+        forms = [
+            f"{FORM_WORDS[f]} for {number(n, 'item')}"
+            for f, n in Counter(model.forms.values()).items()
+        ]
+        yield (
+            "We fitted the general polytomous diagnosis model (Chen & de la Torre, 2018) with "
+            f"{number(len(model.attributes), 'attribute')} ({', '.join(model.attributes)}). "
+            f"Its form was {', '.join(forms)}{', all monotone' if model.monotone else ''}."
+        )
+        if model.hierarchy:
+            order = ", ".join(f"{first} before {then}" for first, then in model.hierarchy)
+            yield f"A hierarchy ({order}) left {len(model.profiles):,} profiles."
+        if "Population" in self.facts:
+            yield f"The profiles' probabilities followed {self.facts['Population']}."
+
+    def describe_items(self) -> pd.DataFrame:
+        model = self.fit.model
+        needs = [", ".join(row.index[row == 1]) for _, row in model.q_matrix.iterrows()]
+        return super().describe_items().assign(attributes=needs, form=list(model.forms.values()))
+
+    def group_steps(self) -> tuple[pd.Categorical, str]:
+        levels = self.fit.spec.relative_levels
+        steps = np.digitize(levels, [1e-9, 0.5 + 1e-9, 1 - 1e-9])
+        names = pd.Categorical.from_codes(steps, ["0", "≤½", ">½", "all"])
+        return names.remove_unused_categories(), "Share of the item's attributes that is mastered"
+
+    def reliability(self) -> pd.DataFrame:
+        table = super().reliability().join(self.accuracy[["without_test", "n_items"]])
+        if self.accuracy["unanswered"].max() >= 0.005:
+            table = table.assign(unanswered=self.accuracy["unanswered"])
+        return table.rename(columns={"n_items": "items"})
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        return attribute_correlations(self.fit, "tetrachoric", 0.95)
 
     def tables(self) -> Iterator[NamedTable]:
         yield from super().tables()
         yield "prevalence", self.prevalence
         yield "guessing_and_slip", effects.guessing_and_slip(self.fit, 0.95, cumulative=False)
         yield "accuracy", self.accuracy
+        yield "attribute_correlations", self.correlations
         if self.coefficients is not None:
             yield "coefficients", self.coefficients
 
     def sections(self) -> Iterator[Section]:
         yield from super().sections()
-        yield Section("model", "Model", [self._q_matrix()])
+        yield Section(
+            "model", "Model", [Table.of("Q-matrix", self.describe_items(), most=500, folded=True)]
+        )
         if self.coefficients is not None:
             table = Table.of("The population's coefficients", self.coefficients, most=200)
             yield Section("classes", self.classes_title, [table])
         yield Section("items", "Items", list(self._violations()))
-        if self.residuals is not None and len(self.residuals.pairs):
-            items = self.residuals.items.sort_values("sr", ascending=False)
-            caption = "sr is the root mean square z of an item's pairs: at most about 1 if it fits."
-            table = Table.of("Residuals by item", items, caption, most=200, digits=2, folded=True)
-            yield Section("fit", "Predictive checks", [table])
-        yield Section("certainty", "Classification", [self._accuracy()])
 
     def classes(self) -> Iterator[Block]:
         yield Picture.of(
@@ -118,6 +151,9 @@ class GPDMReview(Review[Design]):
             plot_prevalence(self.prevalence),
         )
         yield Table.of("Prevalence as numbers", self.prevalence, most=16)
+        if len(self.correlations):
+            title = "Tetrachoric correlations of the attributes"
+            yield Table.of(title, self.correlations, most=120, digits=2, folded=True)
         largest = self.class_probabilities.nlargest(sections.MOST_LISTED, "estimate")
         yield from sections.classes(
             self.fit, largest, "A dark square is an attribute that it masters."
@@ -132,12 +168,6 @@ class GPDMReview(Review[Design]):
                 folded=True,
             )
 
-    def _q_matrix(self) -> Table:
-        model = self.fit.model
-        needs = [", ".join(row.index[row == 1]) for _, row in model.q_matrix.iterrows()]
-        table = pd.DataFrame({"attributes": needs, "form": model.forms.values()}, model.items)
-        return Table.of("Q-matrix", table.rename_axis("item"), most=500, folded=True)
-
     def _violations(self) -> Iterator[Block]:
         drops = violations.monotonicity_violations(self.fit, 0.95)
         if len(clear := drops[drops["lower"] > 0]):
@@ -147,15 +177,3 @@ class GPDMReview(Review[Design]):
                 "P(this category or higher) is lower with one more attribute, beyond its 95% "
                 "interval. Among many comparisons, a few arise by chance.",
             )
-
-    def _accuracy(self) -> Table:
-        caption = (
-            "The share classified rightly if the model holds, beside that of giving everyone the "
-            "commonest status."
-        )
-        table = self.accuracy[["accuracy", "without_test", "n_items"]]
-        if self.accuracy["unanswered"].max() >= 0.005:
-            table = table.assign(unanswered=self.accuracy["unanswered"])
-            caption += " Unanswered is the share who answered none of the attribute's items."
-        table = table.rename(columns={"n_items": "items"})
-        return Table.of("Expected accuracy", table, caption, most=17, digits=2)

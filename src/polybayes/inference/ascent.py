@@ -18,6 +18,8 @@ from polybayes.parallel import n_threads
 from polybayes.progress import tracked
 
 SAME_VALUE = 0.01  # log-likelihoods this close count as the same maximum
+RIVAL = 4.0  # and the data hardly prefer the best maximum to one that is this close
+SHIFT = 0.05  # in a prevalence or a state's share, beyond which the conclusions differ
 _ROUND = 6  # cycles between comparisons of the starts
 
 
@@ -144,8 +146,8 @@ def search(
     """Run EM from several starts, and return where each ended, best first.
 
     ``starts=None`` takes 8, and if those disagree 16 more, half of them midway between the best
-    solution and a random point. The first start has no noise, or is ``warm``: class and item
-    probabilities near a solution.
+    solution and a random point; 24 more follow if the best is then alone in its conclusions.
+    The first start has no noise, or is ``warm``: class and item probabilities near a solution.
     """
     ascents: list[Ascent] = []
     # Threads pay only once the kernels, which release the GIL, outweigh the NumPy around them.
@@ -169,7 +171,7 @@ def search(
         # Several starts take a thread each. A large single start divides its patterns instead.
         divided = starts == 1 and work > costs.THREADED_PATTERNS
         em = EM(spec, patterns, 2, each) if divided else EM(spec, patterns)
-        for size in [starts] if starts else [8, 16]:
+        for size in [starts] if starts else [8, 16, 24]:
             points = [starting_point(em, noise, rng) for noise in rng.uniform(0.2, 1.0, size)]
             if ascents:  # better maxima tend to lie near good ones
                 best = max(ascents, key=lambda ascent: ascent.loglik).point
@@ -188,7 +190,26 @@ def search(
                 list((each if len(active) > 1 else map)(lambda a: a.advance(_ROUND), active))
             if np.ptp([ascent.loglik for ascent in ascents]) < 10 * SAME_VALUE:
                 break
+            if len(ascents) > size and _is_confirmed(spec, _ends(ascents)):
+                break
+    return _ends(ascents)
+
+
+def _ends(ascents: list[Ascent]) -> list[Solution]:
     return sorted((ascent.solution() for ascent in ascents), key=lambda end: -end.loglik)
+
+
+def _is_confirmed(spec: Specification, ends: list[Solution]) -> bool:
+    """Whether another start ended near the best one, in its value and in its conclusions."""
+    best, *others = ends
+    rivals = (end for end in others if best.loglik - end.loglik <= RIVAL)
+    return any(share_gap(spec, best.class_probs, end.class_probs) <= SHIFT for end in rivals)
+
+
+def share_gap(spec: Specification, class_probs: Floats, others: Floats) -> float:
+    """The largest difference in a prevalence or, without attributes, in a class's share."""
+    mastery, gaps = spec.attributes.to_numpy(float), class_probs - others
+    return float(np.abs(gaps @ mastery if mastery.shape[1] else gaps).max())
 
 
 def _between(em: EM, here: Point, there: Point, way: float) -> Point:

@@ -13,6 +13,7 @@ import pandas as pd
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
+from polybayes.inputs.combining import Testlets, combined
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import Layout, Sheet
 from polybayes.inputs.names import Names, as_list, by_item, find, key
@@ -238,6 +239,20 @@ class Responses:
         position = {item: j for j, item in enumerate(self.items)}
         ranks = self.ranks.take([position[name] for name in names], axis=1)
         return replace(self, ranks=ranks, coding=self.coding.select(names))
+
+    def combine(self, testlets: Testlets) -> "Responses":
+        """Make locally dependent items one, whose answer is the sum of their ranks.
+
+        The sum is missing if any of them is. The model has a ``combine`` too, and new respondents
+        need this one before they are classified.
+
+        Parameters
+        ----------
+        testlets
+            The items of each testlet under its new name, as in ``{"passage": ["a", "b"]}``.
+        """
+        ranks, scales = combined(self.ranks, self.coding.scales, testlets)
+        return replace(self, ranks=ranks, coding=replace(self.coding, scales=scales))
 
     def take(self, rows: Ints | Sequence[int] | slice) -> "Responses":
         """The rows at these positions, or under a mask. Every item keeps its categories."""

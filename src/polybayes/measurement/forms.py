@@ -1,11 +1,14 @@
 """The response table of one GPDM item, in each of its forms."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats, Ints
+from polybayes.errors import require_choice
 from polybayes.inputs.codes import Code
 from polybayes.kernels.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
 from polybayes.measurement.layout import Item, Restriction
@@ -15,6 +18,16 @@ from polybayes.space.space import neighbour_table
 
 ADDITIVE_LINKS = {"acdm": IDENTITY, "llm": LOGIT, "rrum": LOG}
 FORMS = ("saturated", "dina", "dino", *ADDITIVE_LINKS)
+_ALIASES = {"pdina": "dina", "pdino": "dino", "pacdm": "acdm", "crum": "llm", "ncrum": "rrum"}
+_ALIASES |= dict.fromkeys(("gdina", "lcdm", "gpdm"), "saturated")
+
+
+def form_named(name: Any) -> str:
+    """One of `FORMS`, from any of its usual names, in any letter case and with any hyphens."""
+    plain = re.sub(r"[-_ ]", "", str(name).lower())
+    form = _ALIASES.get(plain, plain)
+    require_choice("form", form if form in FORMS else name, FORMS)
+    return form
 
 
 def build_item(

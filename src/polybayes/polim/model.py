@@ -9,6 +9,7 @@ import pandas as pd
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories
+from polybayes.inputs.combining import Testlets, parts_by_item
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.structure import align_structure, read_structure
 from polybayes.latent.specification import Specification
@@ -104,6 +105,27 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     def row_levels(self) -> Ints:
         """By row of the engine's table: the rank of its true level."""
         return np.concatenate([np.unique(column) for column in self.levels.T]).astype(int)
+
+    def combine(self, testlets: Testlets) -> Self:
+        """The model for `Responses.combine`: a testlet's level is the sum of its items' ranks.
+
+        States that differ only within a testlet, at an equal sum, become one.
+
+        Parameters
+        ----------
+        testlets : dict
+            The items of each testlet, under its new name.
+        """
+        parts, ranks = (
+            parts_by_item(testlets, self.items),
+            pd.DataFrame(self.levels, self.states.index, self.items),
+        )
+        levels = {
+            name: self.states[name] if name in self.items else ranks[own].sum(axis=1)
+            for name, own in parts.items()
+        }
+        states = pd.DataFrame(levels).drop_duplicates()
+        return self.replace(states=states, categories=self._categories_after(parts))
 
     def properties(self) -> StructureProperties:
         """Closure under union and intersection, and forward and backward gradedness."""

@@ -81,6 +81,12 @@ class PoLIMResult(Result):
 
         return plot_structure(self.model, self._fit.means[0], ax)
 
+    def plot_states(self) -> Figure:
+        """Plot any number of states as a heat map of levels, each as high as its share."""
+        from polybayes.reports.heat_maps import plot_state_map
+
+        return plot_state_map(self.model.levels, self.model.items, self._fit.means[0])
+
     def _instead_of_data(self) -> dict[str, Any]:
         if is_extracted(self.model.states):
             raise InputError(
@@ -89,7 +95,7 @@ class PoLIMResult(Result):
             )
         return super()._instead_of_data()
 
-    def _review(self) -> PoLIMReview:
+    def _new_review(self) -> PoLIMReview:
         from polybayes.polim.review import PoLIMReview
 
         return PoLIMReview(self._fit, self._facts(), self._run())

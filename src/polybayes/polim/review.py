@@ -6,10 +6,14 @@ from functools import cached_property
 
 import pandas as pd
 
+from polybayes.arrays import Ints
+from polybayes.findings import Finding
 from polybayes.polim import tables
+from polybayes.polim.cautions import cautions
 from polybayes.polim.conditions import ROW_CONDITIONS
 from polybayes.polim.design import Design, is_extracted
 from polybayes.polim.plots import plot_extraction, plot_structure
+from polybayes.reports.heat_maps import plot_state_map
 from polybayes.reports.page import Block, Facts, Picture, Section, Table
 from polybayes.results.review import sections
 from polybayes.results.review.parts import NamedTable, Part
@@ -23,6 +27,25 @@ class PoLIMReview(Review[Design]):
 
     title, classes_title, groups_are = "Knowledge structure (PoLIM)", "States", "at that true level"
     table_names = (*Review.table_names, "conditions")
+    limits = "whether another structure would explain the answers as well"
+
+    def findings(self) -> Iterator[Finding]:
+        yield from cautions(self.fit)
+        yield from super().findings()
+
+    def sentences(self) -> Iterator[str]:
+        model = self.fit.model
+        origin = " extracted by k-median" if is_extracted(model.states) else ""
+        yield (
+            "We fitted the polytomous local independence model (Stefanutti et al., 2020) to a "
+            f"structure of {len(model.states):,} states{origin}"
+            f"{', with half-monotone errors' if model.monotone else ''}."
+        )
+        if "Population" in self.facts:
+            yield f"The states' probabilities followed {self.facts['Population']}."
+
+    def group_steps(self) -> tuple[Ints, str]:
+        return self.fit.model.row_levels, "True level, as a rank from 0"
 
     def remedy(self) -> str:
         return "Add states, or check whether the items that misfit overlap beyond the states."
@@ -70,6 +93,13 @@ class PoLIMReview(Review[Design]):
                     "common.",
                     "result.plot_structure()",
                     plot_structure(model, fit.means[0]),
+                )
+            else:
+                yield Picture.of(
+                    "The structure",
+                    "Each band is a state, as high as its share. Easy items are on the left.",
+                    "result.plot_states()",
+                    plot_state_map(model.levels, model.items, fit.means[0]),
                 )
             states = model.states.iloc[fit.spec.classes.get_indexer(largest.index), :40]
             largest["levels"] = [" ".join(map(str, s)) for s in states.itertuples(index=False)]

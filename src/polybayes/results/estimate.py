@@ -7,12 +7,14 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
 from polybayes.arrays import Floats, Seed
+from polybayes.errors import InputError
 from polybayes.inference.ascent import Solution
 from polybayes.results.fit import Data, FittedModel
 from polybayes.results.point import Estimator, PointFit
 from polybayes.results.result import Result
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
     from matplotlib.figure import Figure
 
@@ -84,6 +86,20 @@ class Estimate(Result):
         fit.replicates = fit.bootstrap(replications, seed, n_jobs=n_jobs, progress=progress)
         return resampled
 
+    def maxima(self) -> pd.DataFrame:
+        """The maxima that EM found within 4 of the best log-likelihood, best first.
+
+        Returns
+        -------
+        DataFrame
+            For each: its ``loglik``; the ``starts`` that ended there; the largest ``shift`` of a
+            prevalence, or of a state's share, from the best maximum; the share of respondents
+            ``reclassified`` on any one attribute, or into another state; and the prevalences.
+        """
+        if (table := self._fit.maxima) is None:
+            raise InputError("This file holds only the best maximum; fit the model again.")
+        return table.copy()
+
     def plot_convergence(self, *, worst: int = 4) -> Figure:
         """Plot where the starts of EM ended. Several should reach the best log-likelihood."""
         from polybayes.reports.check_plots import plot_starts
@@ -112,6 +128,8 @@ class Estimate(Result):
             "item_probs": self.item_probs,
             "start_logliks": self.start_logliks,
         }
+        if fit.maxima is not None:
+            record["maxima"] = fit.maxima
         # Standard errors are computed from the answers, so a file without those must hold them.
         if not with_data:
             fit.item_probabilities()

@@ -87,6 +87,9 @@ class Fit[M: FittedModel]:
         """Draws from a user's own run have no seed, but the same checks are due each time."""
         return self.n_respondents if self.seed is None else self.seed
 
+    def require_consistent(self, what: str) -> None:
+        """Refuse a test that holds only for estimates that tend to the truth."""
+
     def draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """The class and item probabilities, evenly thinned to ``most`` draws."""
         classes, cells = self._draws

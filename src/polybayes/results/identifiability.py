@@ -17,13 +17,13 @@ from polybayes.display import Described
 from polybayes.errors import listing, require_count
 from polybayes.inference.ascent import SAME_VALUE, search
 from polybayes.inputs.responses import Patterns
-from polybayes.kernels.likelihood import add_class_posteriors
 from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
 from polybayes.results.fit import Fit
 from polybayes.results.information import EMPTY, MOST_PARAMETERS, Information, information
 from polybayes.results.point import PointFit
+from polybayes.results.posteriors import posteriors_at
 
 PRINTED, ASKED = 600, 2500  # the most parameters checked for printing, and by default on request
 _AGREEMENT = 1e-3  # the paper's limit on the sd between starts
@@ -94,8 +94,8 @@ def _check(fit: Fit[Any], most: int) -> Identifiability:
         verdict = f"Not checked, for its {n:,} parameters; {_advice(n, most)}"
         return Identifiability(None, verdict, n, complete=False)
 
-    found = _generic_information(spec, np.random.default_rng(fit.seed))
-    involved, rank = involved | _moving(found.flat), len(found.spread)
+    rank, moving = generic_rank(spec, fit.seed)
+    involved |= moving
     if rank < n:
         return failure(rank, "structure", f"{always}the Jacobian has rank {rank:,} of {n:,}")
 
@@ -155,29 +155,24 @@ def _moving(flat: Floats) -> Bools:
     return (np.abs(flat) > 1e-5 * np.abs(flat).max(axis=1, keepdims=True)).any(axis=0)
 
 
-def _generic_information(spec: Specification, rng: np.random.Generator) -> Information:
-    """The information at a random point."""
+def generic_rank(spec: Specification, seed: Seed) -> tuple[int, Bools]:
+    """The rank of the information at a random point, and the parameters that it leaves open."""
+    rng = np.random.default_rng(seed)
     class_probs = spec.population.generic(rng)
     item_probs = _generic_table(spec, rng)[spec.is_cell]
     ranks = _spanning_patterns(spec, item_probs, rng)
     # Weights do not change a rank. These are so large that no probability counts as zero.
     patterns = Patterns(ranks, np.full(len(ranks), 1e12), np.arange(0))
-    return information_at(spec, class_probs, item_probs, patterns)
+    found = information_at(spec, class_probs, item_probs, patterns)
+    return len(found.spread), _moving(found.flat)
 
 
 def information_at(
     spec: Specification, class_probs: Floats, item_probs: Floats, patterns: Patterns
 ) -> Information:
     """The information at any point, singular only where rounding explains an eigenvalue."""
-    model, size = spec.parameters(class_probs, item_probs), 4_000_000 // len(class_probs) + 1
-
-    def posteriors(where: slice) -> tuple[slice, Floats]:
-        table = np.zeros((len(patterns.ranks[where]), len(class_probs)))
-        add_class_posteriors(spec.blocks(patterns.ranks[where]), model, table)
-        return where, table
-
-    slices = (slice(start, start + size) for start in range(0, len(patterns.ranks), size))
-    return information(spec, class_probs, item_probs, patterns, map(posteriors, slices), 1e-12)
+    posteriors = posteriors_at(spec, patterns.ranks, class_probs, item_probs)
+    return information(spec, class_probs, item_probs, patterns, posteriors, 1e-12)
 
 
 def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:

@@ -44,7 +44,7 @@ def information(
     of_classes, on_boundary = spec.population.directions(class_probs, float(people))
     at_zero, cell_notes = _marks(spec, table, people * sizes)
     notes = np.concatenate([np.where(on_boundary, BOUNDARY, ""), cell_notes[spec.is_cell]])
-    bases = [of_classes, *_item_bases(spec, table, sizes, at_zero)]
+    bases = [of_classes, *item_bases(spec, table, sizes, at_zero)]
     basis = sparse.block_diag(bases, format="csr")
     if basis.shape[1] > MOST_PARAMETERS:
         nothing = np.empty((0, len(notes)))
@@ -94,14 +94,16 @@ def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, A
     return at_zero | empty, np.where(empty, EMPTY, np.where(at_zero | alone | tied, BOUNDARY, ""))
 
 
-def _item_bases(spec: Specification, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
+def item_bases(spec: Specification, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
+    """For each item, cell x direction: how its table can change with the zeros held."""
     from scipy.linalg import null_space
+    from scipy.sparse import block_diag
 
     for item, first in zip(spec.items, spec.first_row, strict=False):
         n, rows = len(item.categories), range(first, first + len(item.labels))
         if item.design is None:
-            for row in rows:
-                yield contrasts(table[row, :n], ~at_zero[row, :n], max(sizes[row], 1e-12))
+            by_row = [contrasts(table[r, :n], ~at_zero[r, :n], max(sizes[r], 1e-12)) for r in rows]
+            yield block_diag(by_row, format="csr")
             continue
         p, link = table[rows, 1:n], item.restrictions[0].link
         rate = p * (1 - p) if link == LOGIT else p if link == LOG else np.ones_like(p)

@@ -1,6 +1,6 @@
 """A fit by maximum likelihood or minimum discrepancy, and its standard errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Bools, Floats, Seed
-from polybayes.errors import require_count, require_probability
+from polybayes.errors import InputError, require_count, require_probability
 from polybayes.findings import number
 from polybayes.inference.ascent import SAME_VALUE, Solution, search
 from polybayes.inference.discrepancy import minimum_discrepancy, shared_counts
@@ -17,6 +17,7 @@ from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
 from polybayes.parallel import replicate
+from polybayes.results.checks.maxima import maxima
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, summary_table
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
 
@@ -59,6 +60,10 @@ class Estimator:
             progress=progress,
         )
 
+    def quick(self, tolerance: float) -> "Estimator":
+        """The estimator with one start, and no tighter a tolerance than this."""
+        return replace(self, starts=1, tolerance=max(self.tolerance, tolerance))
+
     def __str__(self) -> str:
         if self.method == "md":
             return f"minimum discrepancy, {self.distance.capitalize()} distance"
@@ -82,6 +87,7 @@ class PointFit[M: FittedModel](Fit[M]):
         super().__init__(model, responses, seed, best.class_probs[None], best.item_probs[None])
         self.estimator, self.best, self.start_logliks = estimator, best, start_logliks
         self.starts_at_best = int((start_logliks >= best.loglik - SAME_VALUE).sum())
+        self.ends: list[Solution] = []  # of the starts, best first; they are not saved
         self.replicates: Floats | None = None  # replication x (classes, then cells)
 
     @property
@@ -101,9 +107,20 @@ class PointFit[M: FittedModel](Fit[M]):
             f"{number(starts, 'start')} found the best value{advice}."
         )
 
+    def require_consistent(self, what: str) -> None:
+        if self.estimator.method == "md":
+            raise InputError(f"{what} needs `method='em'`, since minimum discrepancy is biased.")
+
+    @cached_property
+    def maxima(self) -> pd.DataFrame | None:
+        """See `Estimate.maxima`. None for a file that does not hold the table."""
+        if "maxima" in self.known or not self.ends:
+            return self.known.get("maxima")
+        return maxima(self.spec, self.responses.patterns, self.ends)
+
     def bic(self, loglik: float, n_parameters: int) -> float:
         """-2 ln L + p ln N for a model of these responses."""
-        return -2 * loglik + float(np.log(self.n_answering)) * n_parameters
+        return -2 * loglik + float(np.log(max(self.n_answering, 1))) * n_parameters
 
     @cached_property
     def information(self) -> Information:

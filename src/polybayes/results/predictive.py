@@ -106,9 +106,11 @@ def _is_crowded(spec: Specification, responses: Responses) -> bool:
     return responses.n_respondents > _CROWDED * rows
 
 
-def replicated_patterns(fit: Fit[Any], rng: np.random.Generator) -> Patterns:
-    """Data simulated from a fit's means, that lack the answers which the real data lack."""
-    spec, real, (class_probs, item_probs) = fit.spec, fit.responses, fit.means
+def replicated_patterns(
+    fit: Fit[Any], rng: np.random.Generator, draw: tuple[Floats, Floats] | None = None
+) -> Patterns:
+    """Data from a draw, or the fit's means, that lack the answers which the real data lack."""
+    spec, real, (class_probs, item_probs) = fit.spec, fit.responses, draw or fit.means
     if not _is_crowded(spec, real):
         answered = np.repeat(real.ranks >= 0, real.counts, axis=0)
         ranks = draw_answers(spec, draw_classes(class_probs, len(answered), rng), item_probs, rng)

@@ -13,11 +13,13 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
-from polybayes.errors import InputError, require_choice, require_count
-from polybayes.findings import Finding
+from polybayes.errors import InputError, require_choice, require_count, require_probability
+from polybayes.findings import Finding, Verdict
 from polybayes.inputs.names import Names, find
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.results.adaptive import AdaptiveAssessment
+from polybayes.results.checks import dependence, indices, items, persons, reliability
+from polybayes.results.checks.residuals import residuals
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity
 from polybayes.results.identifiability import (
     ASKED,
@@ -59,6 +61,7 @@ class Result(Described):
     convergence: str
     _kind: str  # the names that a saved file gives the result and its model
     _model_name: str
+    _reviewed: Review[Any] | None = None
 
     def __init__(self, fit: Fit[Any]) -> None:
         self._fit, self.model, self.spec = fit, fit.model, fit.spec
@@ -84,14 +87,137 @@ class Result(Described):
         """A hash of the fitted responses."""
         return self._fit.fingerprint
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reviewed"}
+
     def description(self) -> dict[str, str]:
-        """The model, the fit and any cautions, line by line."""
-        lines, cautions = self._facts() | {"Convergence": self.convergence}, self.cautions()
+        """The model, the fit and the verdict, line by line."""
+        lines, verdict = self._facts() | {"Convergence": self.convergence}, self.verdict()
         if not self._fit.users_model:  # the check knows only the package's own parameters
-            lines["Identifiability"] = identifiability(self._fit, PRINTED).verdict
-        for i, caution in enumerate(cautions, 1):
-            lines[f"Caution {i}" if len(cautions) > 1 else "Caution"] = caution
-        return lines
+            lines["Identifiability"] = identifiability(self._fit, ASKED).verdict
+        above = {text: f"See '{label}' above." for label, text in lines.items()}
+        return lines | {k: above.get(text, text) for k, text in verdict.description().items()}
+
+    def verdict(self) -> Verdict:
+        """Whether this fit can be trusted, as its printout, its report and the command line say.
+
+        "Fine" needs a fit that is identified, has converged, does not depend on the start,
+        reproduces the data and measures well enough. A check that could not be made is a caution.
+
+        Returns
+        -------
+        Verdict
+            With the ``level``, "fine", "caution" or "problem", and the table of ``findings``.
+        """
+        return self._review().verdict
+
+    def fit_indices(self, prob: float = 0.9) -> pd.Series:
+        """Test the whole model: M2, RMSEA2, SRMSR and, for a short test, G-squared.
+
+        M2 compares the categories' shares and each pair's mean product of ranks with the model's,
+        each among those who answered; it assumes that answers are missing completely at random.
+        A posterior is tested at its mean.
+
+        Parameters
+        ----------
+        prob : float, default 0.9
+            The mass of RMSEA2's interval.
+
+        Returns
+        -------
+        Series
+            ``M2``, ``df``, ``p``, ``RMSEA2``, ``RMSEA2_lower``, ``RMSEA2_upper`` and ``SRMSR``;
+            and ``G2``, ``G2_df`` and ``G2_p``, which need complete answers and five respondents
+            per possible pattern. A posterior adds ``predictive_p`` and ``G2_predictive_p``.
+            Whatever has no degrees of freedom is NaN.
+        """
+        return indices.fit_indices(self._fit, prob)
+
+    def item_fit(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Test each item's answers against what the other answers predict, by rest score.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level for all items together.
+
+        Returns
+        -------
+        DataFrame
+            By item: ``n``; ``X2`` with its ``df``, ``p`` and Bonferroni's ``p_adjusted``; the
+            ``RMSD`` of observed and expected mean answers, on a scale from 0 to 1; and ``misfit``.
+            A posterior adds ``predictive_p``.
+        """
+        require_probability(alpha=alpha)
+        table = items.item_fit(self._fit, alpha)
+        return table.assign(predictive_p=items.item_p(self._fit)) if self._fit.sampled else table
+
+    def person_fit(self, responses: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
+        """How unlikely each respondent's answers are, averaged over the classes and the draws.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `classify`. By default the fitted respondents.
+        alpha : float, default 0.05
+            The level for each respondent. The test is conservative.
+
+        Returns
+        -------
+        DataFrame
+            By respondent: ``items_answered``; the standardised log-likelihood ``lz``, which is
+            negative for unlikely answers; its predictive ``p``; and ``misfit``.
+        """
+        require_probability(alpha=alpha)
+        return persons.person_fit(self._fit, self._fit.coded(responses), alpha)
+
+    def local_dependence(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The pairs of items, those first that have more in common than the classes explain.
+
+        `Responses.combine` and the model's ``combine`` make dependent items one.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level for all pairs together.
+
+        Returns
+        -------
+        DataFrame
+            By ``item`` and ``other``: ``n``; the ``observed`` and ``expected`` correlation; the
+            ``excess`` with its ``z`` and Bonferroni's ``p_adjusted``; and ``dependent``.
+        """
+        return dependence.local_dependence(self._fit, alpha)
+
+    def reliability(self) -> pd.DataFrame:
+        """How often classifications are right, and how often a second sitting would repeat them.
+
+        Returns
+        -------
+        DataFrame
+            For each attribute and for the whole profile or state: the ``accuracy`` of the
+            likeliest class, which allows for the error of estimation; Johnson and Sinharay's
+            ``consistency``; and ``kappa``, the part of it beyond chance. The whole class has no
+            consistency among more than 2,048.
+        """
+        return reliability.reliability(self._fit)
+
+    def item_table(self) -> pd.DataFrame:
+        """One row for each item, for a paper.
+
+        Returns
+        -------
+        DataFrame
+            A GPDM's ``attributes`` and ``form``; the numbers of ``categories`` and of answers
+            ``n``; on a scale from 0 to 1 the ``mean`` answer, those of the ``lowest_group`` and
+            the ``highest_group``, and their difference as ``discrimination``; ``X2``, ``df``,
+            ``p_adjusted`` and ``RMSD`` of `item_fit`; and the verdict's ``finding``, if any.
+        """
+        return self._review().item_table.copy()
+
+    def methods(self) -> str:
+        """A paragraph for a paper: data, model, priors, run, checks, software and references."""
+        return self._review().methods()
 
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """Probabilities as (draw, class) and (draw, cell), evenly thinned to ``most`` draws.
@@ -222,7 +348,7 @@ class Result(Described):
         ----------
         max_parameters : int, default 2500
             Larger models are reported as not checked, since the work grows with the cube. The
-            limit is 5,000. Printing a result checks up to 600.
+            limit is 5,000.
         """
         return identifiability(self._fit, max_parameters)
 
@@ -260,6 +386,21 @@ class Result(Described):
         return plot_items(
             fit.spec, fit.people, fit.tail_probabilities(prob), positions, most_groups, ax
         )
+
+    def plot_item_map(self) -> Figure:
+        """Plot all items as one heat map, which stays readable for long tests.
+
+        A cell is the mean answer of those at one true level (PoLIM), or with that share of the
+        item's attributes (GPDM). Shades should darken to the right.
+        """
+        return self._review().item_map()
+
+    def plot_residuals(self) -> Figure:
+        """Plot the z of `local_dependence` as a heat map. Red blocks are dependent items."""
+        from polybayes.reports.heat_maps import plot_pair_map
+
+        found = residuals(self._fit, 0.05)
+        return plot_pair_map(found.pairs["z"], self.spec.names, found.critical_z)
 
     def plot_classes(self, *, most: int = 16, prob: float = 0.95, ax: Axes | None = None) -> Figure:
         """Plot the shares of the ``most`` largest states or profiles, with their intervals.
@@ -378,10 +519,18 @@ class Result(Described):
     def _instead_of_data(self) -> dict[str, Any]:
         """What cannot be found again from a file without the answers."""
         found = identifiability(self._fit, PRINTED)
-        return {"identifiability": vars(found), "n_answers": self._fit.n_answers}
+        self.reliability()
+        kept = {name: self._fit.known[name] for name in ("right", "consistency")}
+        return kept | {"identifiability": vars(found), "n_answers": self._fit.n_answers}
+
+    def _review(self) -> Review[Any]:
+        """The review, whose checks are made once."""
+        if self._reviewed is None or self._reviewed.fit is not self._fit:  # as after `bootstrap`
+            self._reviewed = self._new_review()
+        return self._reviewed
 
     @abstractmethod
-    def _review(self) -> Review[Any]:
+    def _new_review(self) -> Review[Any]:
         """The findings, sections and tables for the report and the command line."""
 
     # What `Estimate` and `Posterior` supply.

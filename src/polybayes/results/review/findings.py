@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polybayes.arrays import Floats
 from polybayes.errors import listing
 from polybayes.findings import (
     CAUTION,
     FINE,
     ITEMS,
-    LEVELS,
     NOTE,
     PROBLEM,
     Finding,
     Kind,
     Verdict,
+    by_gravity,
+    in_sentence,
     number,
     percent,
 )
-from polybayes.results.fit import Fit
 from polybayes.results.identifiability import Identifiability
 from polybayes.results.predictive import PredictiveChecks
 
@@ -31,6 +32,8 @@ ALPHA = 0.005
 LARGE_RESIDUAL = 0.1  # of a correlation, or of a category's share
 WIDE_MISFIT = 2.5  # the mean square z of the pairs, which is at most about 1 if the model holds
 WEAK_ITEM = 0.1
+POOR_RMSEA = 0.089  # the end of adequate fit for Maydeu-Olivares and Joe (2014)
+POOR_ATTRIBUTE, POOR_CLASS = 0.7, 0.5  # accuracies
 
 
 def _about_fit(srmsr: float, marked: int, **_: Any) -> str:
@@ -56,12 +59,13 @@ def _about_size(srmsr: float) -> str:
     return "" if np.isnan(srmsr) else f" Overall, correlations are off by {srmsr:.3f} (SRMSR)."
 
 
-def _about_classification(noun: str, whole: float, single: Sequence[float], **_: Any) -> str:
+def _about_classification(subject: str, noun: str, whole: float, single: Sequence[float]) -> str:
     text = f"The likeliest {noun} is the true one for {percent(whole)}, if the model holds."
     if not single:
         return text
     span = " to ".join(dict.fromkeys(map(percent, (min(single), max(single)))))
-    return f"Single attributes are classified rightly for {span} of respondents. {text}"
+    poor = f", and under {POOR_ATTRIBUTE:.0%} for {subject}" if subject else ""
+    return f"Single attributes are classified rightly for {span} of respondents{poor}. {text}"
 
 
 CONVERGENCE = Kind(
@@ -71,23 +75,48 @@ CONVERGENCE = Kind(
     "{run}",
     "Get the run to converge first: the other checks depend on it.",
 )
-UNCONFIRMED_MAXIMUM = Kind(
-    "unconfirmed maximum",
-    "Convergence",
-    "convergence",
-    "{run}",
-    "Confirm the maximum with more `starts`, or sample the posterior.",
-)
 UNCHECKED_FIT = Kind(
     "fit not checked",
     "Fit to the data",
     "data",
     "Not checked, for lack of the data.",
     "To check the fit to the data, make the report from a fit that holds them.",
+    checked=False,
 )
+_M2 = "M2 is {M2:,.1f} on {df:,.0f} degrees of freedom"
+_RMSEA = "RMSEA2 {RMSEA2:.3f}, 90% interval {RMSEA2_lower:.3f} to {RMSEA2_upper:.3f}"
+OVERALL_FIT = Kind("M2", "Overall fit", "fit", f"{_M2} (p = {{p:.3f}}; {_RMSEA}).")
+OVERALL_MISFIT = Kind(
+    "M2 rejects", "Overall fit", "fit", f"{_M2}, which rejects the model ({_RMSEA}).", "{remedy}"
+)
+_READ = "Check how the answers were read, and leave out the items that do not vary."
+NO_ANSWERS = Kind("no answers", "Answers", "data", "All answers are missing.", _READ)
+IDLE_ITEMS = Kind(
+    "constant items",
+    "Answers",
+    "data",
+    "The answers to {count:,} of {total:,} items are constant or all missing, and so say nothing "
+    "of anyone: {subject}.",
+    _READ,
+)
+IDLE_ITEM = Kind("constant item", ITEMS, "data", "has {how}", _READ)
 GOOD_FIT = Kind("fit", "Fit to the data", "fit", _about_fit)
 MISFIT = Kind("misfit", "Fit to the data", "fit", _about_misfit, "{remedy}")
-IDENTIFIABILITY = Kind("identifiability", "Identifiability", "model", "{verdict}")
+IDENTIFIABILITY = Kind(
+    "identifiability",
+    "Identifiability",
+    "model",
+    "{verdict}",
+    "Leave aside the probabilities that these data leave open, or sample the posterior.",
+)
+UNCHECKED_IDENTIFIABILITY = Kind(
+    "identifiability not checked",
+    "Identifiability",
+    "model",
+    "{verdict}",
+    "Check that the model is identified, or simplify it.",
+    checked=False,
+)
 NEVER_IDENTIFIED = Kind(
     "never identified",
     "Identifiability",
@@ -102,16 +131,19 @@ CLASSIFICATION = Kind(
     _about_classification,
     "For individuals, give probabilities: the likeliest {noun} is often wrong.",
 )
+_REVERSE = (
+    "Check the key of the items that run backwards; they probably need `reverse`. If it is right, "
+    "the test measures too little to fix their direction: refit with `monotone`."
+)
 DIRECTION = Kind(
-    "direction", "Direction", "items", "Higher {noun}s give lower answers to {subject}."
+    "direction", "Direction", "items", "Higher {noun}s give lower answers to {subject}.", _REVERSE
 )
 BACKWARD_ITEM = Kind(
     "backward item",
     ITEMS,
     "items",
     "runs backwards: its highest group scores {fall:.0%} of the scale lower",
-    "Check the key of the items that run backwards; they probably need `reverse`. If it is right, "
-    "the test measures too little to fix their direction: refit with `monotone`.",
+    _REVERSE,
 )
 WEAK = Kind(
     "weak item",
@@ -125,34 +157,34 @@ PAIR_MISFIT = Kind(
     ITEMS,
     "fit",
     lambda others, **_: f"misfits in its correlation with {listing(others, 3)}",
+    "See `local_dependence` for the pairs, and `combine` items that share a passage or a step.",
 )
 CATEGORY_MISFIT = Kind(
     "category misfit",
     ITEMS,
     "fit",
     lambda codes, **_: f"misfits in how often {listing(codes)} is chosen",
+    "Give the items whose categories misfit a more general form, or merge rare categories.",
 )
 
 
-def judge(findings: list[Finding], fit: Fit[Any]) -> Verdict:
+def judge(findings: list[Finding], n_items: int, limits: str) -> Verdict:
     """The gravest finding about the whole fit sets the level. A note is no fault."""
-    gravest = sorted(findings, key=lambda f: (f.kind.topic == ITEMS, -LEVELS.index(f.level)))
+    gravest = by_gravity(findings)
     level = gravest[0].level
     *others, last = dict.fromkeys(
-        f.kind.topic.lower() for f in findings if f.level == level and f.kind.topic != ITEMS
+        in_sentence(f.kind.topic) for f in findings if f.level == level and f.kind.topic != ITEMS
     )
     topics = f"{', '.join(others)} and {last}" if others else last
     if level == PROBLEM:
         headline = f"Do not rely on this fit yet: see {topics}."
     elif level == CAUTION:
         headline = f"This fit can be used with care: see {topics}."
-    elif fit.has_data:
-        level, headline = FINE, "This fit can be trusted: the checks found nothing wrong."
     else:
-        level, headline = NOTE, "This fit was saved without its data, so it is only partly checked."
+        level, headline = FINE, "This fit can be trusted: the checks found nothing wrong."
     steps = list(dict.fromkeys(finding.advice for finding in gravest if finding.advice))
     fine = "Nothing needs changing. Report the estimates with their intervals, and classify."
-    return Verdict(level, headline, findings, steps or [fine], len(fit.spec.items))
+    return Verdict(level, headline, findings, steps or [fine], n_items, limits)
 
 
 def with_z(table: pd.DataFrame) -> pd.DataFrame:
@@ -203,33 +235,43 @@ def identification(found: Identifiability) -> Finding:
     figures = {"verdict": found.verdict, "rank": found.rank, "parameters": found.n_parameters}
     if found.cause == "structure":
         return NEVER_IDENTIFIED.found(CAUTION, found.involved, **figures)
+    if found.identified is None:
+        return UNCHECKED_IDENTIFIABILITY.found(CAUTION, **figures)
     return IDENTIFIABILITY.found(FINE if found.identified else NOTE, found.involved, **figures)
 
 
-def classification(noun: str, whole: float, single: Sequence[float] = ()) -> Finding:
-    """From the accuracy of the whole class, and of any single attributes."""
-    return CLASSIFICATION.found(
-        NOTE if whole < 0.7 else FINE, noun=noun, whole=whole, single=single
-    )
+def overall_fit(indices: pd.Series, remedy: str) -> Iterator[Finding]:
+    """M2, where the model leaves it any degrees of freedom."""
+    if indices["df"] > 0 and indices["p"] >= ALPHA:
+        yield OVERALL_FIT.found(FINE, **indices)
+    elif indices["df"] > 0:
+        level = PROBLEM if indices["RMSEA2_lower"] > POOR_RMSEA else CAUTION
+        yield OVERALL_MISFIT.found(level, remedy=remedy, **indices)
 
 
-def discrimination(fit: Fit[Any]) -> pd.DataFrame:
-    """By item, the mean answer of its highest group less that of its lowest, on a 0-1 scale.
+def classification(noun: str, accuracy: pd.Series) -> Finding:
+    """From the accuracy of any single attributes, and then of the whole class."""
+    single, whole = accuracy.iloc[:-1], accuracy.iloc[-1]
+    poor = single.index[single < POOR_ATTRIBUTE]
+    level = NOTE if whole < 0.7 else FINE
+    if len(poor) or (single.empty and whole < POOR_CLASS):
+        level = CAUTION
+    return CLASSIFICATION.found(level, poor, noun=noun, whole=whole, single=single.tolist())
 
-    ``margin`` is two standard errors, were the groups known and the answers at their noisiest.
-    """
-    spec, rows = fit.spec, []
-    table = spec.to_table(fit.means[1])
-    scores = table @ np.arange(table.shape[1]) / (spec.n_categories[spec.row_item] - 1)
-    for item, first in zip(spec.items, spec.first_row, strict=False):
-        own = first + np.argsort(item.relative_levels, kind="stable")
-        filled = own[fit.people[own] >= 10]
-        if len(filled) and spec.relative_levels[filled[0]] < spec.relative_levels[filled[-1]]:
-            ends = filled[[0, -1]]
-            rows.append((np.diff(scores[ends])[0], np.sqrt((1 / fit.people[ends]).sum())))
-        else:
-            rows.append((np.nan, np.nan))
-    return pd.DataFrame(rows, pd.Index(spec.names, name="item"), ["rise", "margin"])
+
+def idle_items(counts: Floats, names: Sequence[str]) -> Iterator[Finding]:
+    """The items that nobody answered, or everyone alike, given item x rank counts."""
+    used = pd.Series((counts > 0).sum(axis=1), names)
+    idle = used[used < 2]
+    if not used.any():
+        yield NO_ANSWERS.found(PROBLEM)
+    elif len(idle):
+        level = PROBLEM if 2 * len(idle) > len(used) else CAUTION
+        yield IDLE_ITEMS.found(level, idle.index, count=len(idle), total=len(used))
+        for name, n in idle.items():
+            yield IDLE_ITEM.found(
+                CAUTION, [name], how="the same answer from everyone" if n else "no answer"
+            )
 
 
 def backward_items(rises: pd.DataFrame, noun: str) -> Iterator[Finding]:

@@ -23,6 +23,10 @@ class Part:
         """Its sections of the report. Sections with one key are joined, under the first title."""
         return ()
 
+    def sentences(self) -> Iterable[str]:
+        """Its part of the methods paragraph."""
+        return ()
+
     def tables(self) -> Iterable[NamedTable]:
         """The tables that the command line writes."""
         return ()

@@ -49,12 +49,26 @@ RULING_PRIOR = Kind(
     _REFIT,
 )
 FELT_PRIOR = Kind(
-    "prior matters", "Prior", "prior", f"The prior has a say beside the data in {_OF}."
+    "prior matters",
+    "Prior",
+    "prior",
+    f"The prior has a say beside the data in {_OF}.",
+    "State the prior when you report the estimates; `prior_sensitivity` lists those that feel it.",
 )
 LIGHT_PRIOR = Kind("data dominate", "Prior", "prior", f"The data outweigh the prior for {_OF}.")
-UNCHECKED_PRIOR = Kind("prior not checked", "Prior", "model", "Not checked. {reason}")
-PREDICTION = Kind("prediction", "Prediction", "loo", _about_loo)
-CHAINS_DISAGREE = Kind("chains disagree", ITEMS, "convergence", "has chains that disagree")
+UNCHECKED_PRIOR = Kind(
+    "prior not checked", "Prior", "model", "Not checked. {reason}", _REFIT, False
+)
+PREDICTION = Kind(
+    "prediction",
+    "Prediction",
+    "loo",
+    _about_loo,
+    "Compare models by `log_likelihood` of new respondents.",
+)
+CHAINS_DISAGREE = Kind(
+    "chains disagree", ITEMS, "convergence", "has chains that disagree", CONVERGENCE.advice
+)
 
 
 class Sampling(Run):
@@ -108,6 +122,25 @@ class Sampling(Run):
         stuck = table[(table["variable"] == "item_probs") & (table["r_hat"] > 1.1)]
         for item, r_hat in stuck.groupby("subject", sort=False)["r_hat"].max().items():
             yield CHAINS_DISAGREE.found(NOTE, [item], r_hat=r_hat)
+
+    def sentences(self) -> Iterator[str]:
+        table, sizes = self.convergence.table, self.posterior.sizes
+        samplers = {
+            "gibbs": "a Gibbs sampler with Hamiltonian and Metropolis moves",
+            "nuts": "the No-U-Turn sampler (Hoffman & Gelman, 2014)",
+        }
+        sampler = samplers.get(self.posterior.attrs["sampler"], "PyMC")
+        yield (
+            f"The posterior was sampled by {sampler}, in "
+            f"{number(sizes['chain'], 'chain')} of {number(sizes['draw'], 'draw')} after warm-up."
+        )
+        yield (
+            f"The chains {'' if self.convergence.converged else 'had not '}converged: R-hat was at "
+            f"most {table['r_hat'].max():.3f}, and the bulk effective sample size at least "
+            f"{table['ess_bulk'].min():,.0f} (Vehtari et al., 2021)."
+        )
+        if len(self.modes) > 1:
+            yield f"The results are stacked over {len(self.modes)} modes."
 
     def _judge_prior(self) -> Finding:
         table, n = self.sensitivity, self.fit.n_respondents

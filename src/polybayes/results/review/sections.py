@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from polybayes.arrays import Floats
-from polybayes.reports import check_plots, parameter_plots
+from polybayes.findings import p_value
+from polybayes.reports import check_plots, heat_maps, parameter_plots
 from polybayes.reports.page import Block, Facts, Picture, Table
+from polybayes.results.checks.residuals import Residuals
 from polybayes.results.fit import Fit
 from polybayes.results.predictive import PredictiveChecks
 
 MOST_ITEMS, MOST_GROUPS, MOST_ROWS, MOST_CLASSES = 80, 16, 600, 16  # that are drawn
+MANY = 30  # items, beyond which a heat map gives the overview
 MOST_LISTED = 200  # classes in a table
 _ROWS_PER_FIGURE = 25  # so that four figures fill a printed page
 
@@ -76,6 +80,66 @@ def items(
     )
     yield Picture.of("Response probabilities", caption, "result.plot_items()", *figures)
     yield Table.of("Item probabilities as numbers", numbers, most=1500, folded=True)
+
+
+def item_map(figure: Figure) -> Block:
+    """All the items of a long test."""
+    caption = "The mean answer of each group. Shades should darken to the right; white is nobody."
+    return Picture.of("All items", caption, "result.plot_item_map()", figure)
+
+
+def item_table(table: pd.DataFrame) -> Block:
+    """One row for each item. The verdict has their findings."""
+    caption = (
+        "Means are on a scale from 0 to 1. X2 tests the item against what the other answers "
+        "predict, and RMSD is the size of the gap."
+    )
+    shown = table.drop(columns="finding").rename(columns={"p_adjusted": "adjusted p"})
+    shown = shown.astype({"df": "Int64"}) if "df" in shown else shown
+    return Table.of("The items side by side", shown, caption, most=500, digits=2, folded=True)
+
+
+def residuals(found: Residuals) -> Iterator[Block]:
+    """The correlations that the model misses, by pair and by item."""
+    yield Picture.of(
+        "Local dependence",
+        "Red pairs have more in common than the model explains, and blue ones less. Beyond "
+        f"±{found.critical_z:.1f} that is more than chance. Grey pairs have no test.",
+        "result.plot_residuals()",
+        heat_maps.plot_pair_map(found.pairs["z"], list(found.items.index), found.critical_z),
+    )
+    caption = "sr is the root mean square z of an item's pairs: at most about 1 if it fits."
+    worst = found.items.sort_values("sr", ascending=False)
+    yield Table.of("Residuals by item", worst, caption, most=200, digits=2, folded=True)
+
+
+def fit_indices(indices: pd.Series) -> Block:
+    """The tests of the whole model that apply to it."""
+    lines = {"M2": "The model has too many parameters for this test."}
+    if indices["df"] > 0:
+        lines["M2"] = f"{indices['M2']:,.1f}, df {indices['df']:,.0f}, {p_value(indices['p'])}"
+        interval = "{RMSEA2:.3f}, 90% interval {RMSEA2_lower:.3f} to {RMSEA2_upper:.3f}"
+        lines["RMSEA2"] = interval.format(**indices)
+    if np.isfinite(indices["SRMSR"]):
+        lines["SRMSR"] = f"{indices['SRMSR']:.3f}"
+    if np.isfinite(indices["G2"]):
+        lines["G²"] = (
+            f"{indices['G2']:,.1f}, df {indices['G2_df']:,.0f}, {p_value(indices['G2_p'])}"
+        )
+    return Facts("Fit indices", list(lines.items()))
+
+
+def reliability(table: pd.DataFrame) -> Block:
+    """How good the classifications are."""
+    caption = (
+        "If the model holds: the share classified rightly, and the share whom a second sitting "
+        "would classify alike. Kappa is the part of that beyond chance."
+    )
+    if "without_test" in table:
+        caption += " Without the test, everyone is given the commonest status."
+    if "unanswered" in table:
+        caption += " Unanswered is the share who answered none of the attribute's items."
+    return Table.of("Accuracy and consistency", table, caption, most=17, digits=2)
 
 
 def classes(fit: Fit[Any], largest: pd.DataFrame, squares: str | None) -> Iterator[Block]:

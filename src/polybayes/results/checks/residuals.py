@@ -11,9 +11,13 @@ import pandas as pd
 from polybayes.arrays import Floats
 from polybayes.display import Described
 from polybayes.errors import require_probability
-from polybayes.gpdm.correlations import Observed, expected_correlations, observed_correlations
 from polybayes.latent.specification import Specification
 from polybayes.limits import require_within
+from polybayes.results.checks.correlations import (
+    Observed,
+    expected_correlations,
+    observed_correlations,
+)
 from polybayes.results.fit import Fit
 
 MOST_COLUMNS = 6000  # items times categories: the side of the table of all pairs

@@ -1,0 +1,1 @@
+"""The statistics of fit and of reliability, for any model."""
