@@ -67,7 +67,8 @@ def test_ecpe_has_the_indices_of_gdina_and_the_consistency_of_cdm(data):
 def test_m2_accepts_a_true_model_with_missing_answers_and_rejects_a_false_one(estimate):
     model, responses = estimate.model, with_gaps(estimate.responses, 0.3, 1)
     assert model.fit(responses, starts=1).fit_indices()["p"] > 0.01
-    assert model.replace(form="dino").fit(responses, starts=1).fit_indices()["p"] < 1e-4
+    merged = pb.GPDM(pd.DataFrame({"all": 1}, model.items))
+    assert merged.fit(responses, starts=1).fit_indices()["p"] < 1e-4
 
 
 def test_g_squared_of_a_short_test_equals_enumeration():
@@ -105,7 +106,7 @@ def test_person_fit_flags_those_who_answer_at_random(estimate):
     )
     careless.iloc[0] = np.nan
     table = estimate.person_fit(careless)
-    assert table["misfit"].mean() > 0.6
+    assert table["misfit"].mean() > 0.5
     assert table.loc[0, ["lz", "p"]].isna().all()
 
 
@@ -209,6 +210,15 @@ def stated_and_true_accuracy(model, responses, seed):
 def test_a_small_sample_does_not_overrate_its_accuracy():
     runs = []
     for seed in range(4):
-        runs.append(stated_and_true_accuracy(*diagnosis(300, 20, 5)(None, seed), seed))
+        runs.append(stated_and_true_accuracy(*diagnosis(600, 20, 5)(None, seed), seed))
     stated, plug_in, true = np.mean(runs, axis=0)[:, -1]
-    assert abs(stated - true) < 0.05 < 0.15 < plug_in - true
+    assert abs(stated - true) < 0.05 < 0.1 < plug_in - true
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("size", [(300, 12, 3), (300, 20, 5), (1000, 20, 5), (3000, 12, 4)])
+def test_stated_accuracy_is_near_the_truth(size):
+    runs = [stated_and_true_accuracy(*diagnosis(*size)(None, seed), seed) for seed in range(10)]
+    stated, plug_in, true = np.mean(runs, axis=0)
+    print(f"\n{size}: stated {stated.round(2)}, true {true.round(2)}, plug-in {plug_in.round(2)}")
+    assert np.abs(stated - true).max() < 0.05

@@ -147,7 +147,7 @@ class GPDMResult(Result):
         ``accuracy`` is that of the likeliest profile, ``marginal`` that of cutting each mastery
         probability at one half, and ``without_test`` that of giving everyone the commonest answer.
         The first two allow for the error of estimation: a posterior by its draws, and an estimate
-        by refitting simulated data. ``plug_in`` is ``accuracy`` before that correction.
+        by refits of resampled respondents. ``plug_in`` is ``accuracy`` before that correction.
         ``separation`` is about how often those of an attribute's ``n_items`` that a respondent
         answered, less the best one, tell apart two profiles that differ in it alone. ``unanswered``
         is the share who answered none of them. An attribute is ``barely_measured`` if the first is

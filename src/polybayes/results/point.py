@@ -22,6 +22,7 @@ from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, s
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
 
 VAGUE = "barely determined"
+_ROUGH = 0.01  # a tolerance of the log-likelihood; what EM gains beyond it moves hardly anyone
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,6 @@ class Estimator:
             n_jobs=n_jobs,
             progress=progress,
         )
-
-    def quick(self, tolerance: float) -> "Estimator":
-        """The estimator with one start, and no tighter a tolerance than this."""
-        return replace(self, starts=1, tolerance=max(self.tolerance, tolerance))
 
     def __str__(self) -> str:
         if self.method == "md":
@@ -152,6 +149,15 @@ class PointFit[M: FittedModel](Fit[M]):
         runs = replicate(refit, tasks, seed=seed, prefer="threads", label="Bootstrap", **run)
         return np.array(list(runs.results.values()))
 
+    def fresh_refit(self, rng: np.random.Generator) -> list[Floats]:
+        """Rough class and item probabilities of resampled respondents, from a start of their own.
+
+        A refit that started at the estimate would stay near it where the likelihood is flat.
+        """
+        rough = replace(self.estimator, starts=1, tolerance=_ROUGH)
+        refit = _refit(rough, self.spec, self.responses.patterns, None, 0, rng)
+        return np.split(refit, [len(self.spec.classes)])
+
     def summarize(
         self, quantity: Quantity, index: pd.Index, prob: float = 0.95, probability: bool = False
     ) -> pd.DataFrame:
@@ -221,7 +227,7 @@ def _refit(
     estimator: Estimator,
     spec: Specification,
     patterns: Patterns,
-    warm: tuple[Floats, Floats],
+    warm: tuple[Floats, Floats] | None,
     _: int,
     rng: np.random.Generator,
 ) -> Floats:

@@ -10,12 +10,10 @@ from polybayes.inputs.responses import Patterns, Responses
 from polybayes.results.fit import Fit
 from polybayes.results.point import PointFit
 from polybayes.results.posteriors import posteriors_at
-from polybayes.results.predictive import replicated_patterns
 
 _SIMULATED = 20_000  # respondents who stand in where a file has neither data nor these figures
 _DRAWS = 200
-_FEWEST_REFITS, _MOST_REFITS, _PRECISION = 2, 12, 0.008  # the last is a standard error
-_REFIT_TOLERANCE = 1e-3  # of the log-likelihood; what EM gains beyond it moves nobody
+_FEWEST_REFITS, _MOST_REFITS, _PRECISION = 3, 12, 0.01  # the last is a standard error
 _MOST_PAIRED_CLASSES = 2048
 
 
@@ -27,13 +25,7 @@ def subjects(fit: Fit[Any]) -> pd.Index:
 def accuracy(fit: Fit[Any]) -> pd.DataFrame:
     """By `subjects`: ``accuracy``, ``marginal`` and ``plug_in``, as in `GPDMResult.accuracy`."""
     if "right" not in fit.known:
-        mastery, responses = fit.spec.attributes.to_numpy(float), _responses(fit)
-        weights = _shares_of_answering(responses.patterns)
-        slices = fit.pattern_posteriors(responses, _DRAWS)
-        stated = sum(_right(mastery, own, own, weights[where]) for where, own in slices)
-        can_refit = isinstance(fit, PointFit) and fit.has_data
-        right = np.clip(stated - (_optimism(fit) if can_refit else 0), 0, 1)  # type: ignore[arg-type]
-        fit.known["right"] = np.vstack([right, np.minimum(stated[0], 1)])  # type: ignore[index]
+        fit.known["right"] = _accuracies(fit)
     table = pd.DataFrame(fit.known["right"].T, subjects(fit), ["accuracy", "marginal", "plug_in"])
     return table.assign(marginal=table["marginal"].iloc[:-1])
 
@@ -47,48 +39,39 @@ def _shares_of_answering(patterns: Patterns) -> Floats:
     return counts / counts.sum() if counts.any() else patterns.counts / patterns.counts.sum()
 
 
-def _right(mastery: Floats, believed: Floats, true: Floats, weights: Floats) -> Floats:
-    """The weighted chances, by ``true``, that decisions made by ``believed`` are right.
+def _accuracies(fit: Fit[Any]) -> Floats:
+    """The columns of `accuracy`, as rows."""
+    responses, mastery = _responses(fit), fit.spec.attributes.to_numpy(float)
+    weights = _shares_of_answering(responses.patterns)
+    likeliest, is_likelier = np.empty(len(weights), int), np.empty((len(weights), mastery.shape[1]))
 
-    The first row takes the likeliest class, and the second each attribute's likelier status.
-    """
-    likeliest, masters = believed.argmax(axis=1), true @ mastery
-    whole = true[np.arange(len(true)), likeliest]
-    decisions = mastery[likeliest] > 0, believed @ mastery > 0.5
-    return np.array(
-        [weights @ np.column_stack([np.where(d, masters, 1 - masters), whole]) for d in decisions]
-    )
+    def right(where: slice, posteriors: Floats) -> Floats:
+        """The weighted chances that the likeliest class, and the likelier statuses, are true."""
+        masters = posteriors @ mastery
+        whole = posteriors[np.arange(len(posteriors)), likeliest[where]]
+        decisions = mastery[likeliest[where]], is_likelier[where]
+        chances = [np.column_stack([np.where(d, masters, 1 - masters), whole]) for d in decisions]
+        return weights[where] @ np.array(chances)
+
+    plug_in = np.zeros((2, mastery.shape[1] + 1))
+    for where, posteriors in fit.pattern_posteriors(responses, _DRAWS):
+        likeliest[where], is_likelier[where] = posteriors.argmax(axis=1), posteriors @ mastery > 0.5
+        plug_in += right(where, posteriors)
+    plug_in = stated = np.minimum(plug_in, 1)
+    if isinstance(fit, PointFit) and fit.has_data:
+        # Refits of resampled respondents stand in for a posterior's draws (Newton & Raftery, 1994).
+        rng, judged = np.random.default_rng(fit.checks_seed), []
+        while len(judged) < _MOST_REFITS and not _is_precise(judged):
+            slices = posteriors_at(fit.spec, responses.patterns.ranks, *fit.fresh_refit(rng))
+            judged.append(sum(right(where, posteriors) for where, posteriors in slices))
+        stated = np.minimum(np.mean(judged, axis=0), plug_in)
+    return np.vstack([stated, plug_in[0]])
 
 
-def _optimism(fit: PointFit[Any]) -> Floats:
-    """By how much an estimate overrates its own classifications (Efron, 1983).
-
-    The fit stands in for the truth: data are simulated from it and fitted afresh. A refit that
-    started at the fit would stay near it where the likelihood is flat, and hide the error.
-    """
-    spec, rng = fit.spec, np.random.default_rng(fit.checks_seed)
-    mastery, gaps = spec.attributes.to_numpy(float), []
-    estimator = fit.estimator.quick(_REFIT_TOLERANCE)
-    while len(gaps) < _MOST_REFITS:
-        patterns = replicated_patterns(fit, rng)
-        refit, weights = estimator.run(spec, patterns, rng)[0], _shares_of_answering(patterns)
-        slices = zip(
-            posteriors_at(spec, patterns.ranks, refit.class_probs, refit.item_probs),
-            posteriors_at(spec, patterns.ranks, *fit.means),
-            strict=True,
-        )
-        gaps.append(
-            sum(
-                _right(mastery, own, own, weights[where])
-                - _right(mastery, own, true, weights[where])
-                for (where, own), (_, true) in slices
-            )
-        )
-        # The spread of a few refits may be small by chance, but never far below the gap itself.
-        spread = np.maximum(np.std(gaps, axis=0), np.abs(np.mean(gaps, axis=0)) / 3).max()
-        if len(gaps) >= _FEWEST_REFITS and spread / (len(gaps) - 1) ** 0.5 < _PRECISION:
-            break
-    return np.maximum(np.mean(gaps, axis=0), 0)
+def _is_precise(values: list[Any]) -> bool:
+    if len(values) < _FEWEST_REFITS:
+        return False
+    return bool(np.std(values, axis=0, ddof=1).max() < _PRECISION * len(values) ** 0.5)
 
 
 def reliability(fit: Fit[Any]) -> pd.DataFrame:

@@ -14,9 +14,6 @@ from polybayes.results.fit import Fit
 WORKS = {
     ("Chen", "2018"): "Chen, J., & de la Torre, J. (2018). Introducing the general polytomous "
     "diagnosis modeling framework. Frontiers in Psychology, 9, 1474.",
-    ("Efron", "1983"): "Efron, B. (1983). Estimating the error rate of a prediction rule: "
-    "Improvement on cross-validation. Journal of the American Statistical Association, 78, "
-    "316–331.",
     ("Hoffman", "2014"): "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler. Journal of "
     "Machine Learning Research, 15, 1593–1623.",
     ("Johnson", "2018"): "Johnson, M. S., & Sinharay, S. (2018). Measures of agreement to assess "
@@ -24,6 +21,8 @@ WORKS = {
     "Journal of Educational Measurement, 55, 635–664.",
     ("Maydeu-Olivares", "2006"): "Maydeu-Olivares, A., & Joe, H. (2006). Limited information "
     "goodness-of-fit testing in multidimensional contingency tables. Psychometrika, 71, 713–732.",
+    ("Newton", "1994"): "Newton, M. A., & Raftery, A. E. (1994). Approximate Bayesian inference "
+    "with the weighted likelihood bootstrap. Journal of the Royal Statistical Society B, 56, 3–48.",
     ("Stefanutti", "2020"): "Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). "
     "Extending the basic local independence model to polytomous data. Psychometrika, 85, 684–715.",
     ("Varadhan", "2008"): "Varadhan, R., & Roland, C. (2008). Simple and globally convergent "

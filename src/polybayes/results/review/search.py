@@ -90,8 +90,8 @@ class Search(Run):
         if not fit.best.converged:
             yield "The algorithm did not converge."
         yield (
-            f"Standard errors come from {errors}, and the accuracy of classification was corrected "
-            "for optimism by a parametric bootstrap (Efron, 1983)."
+            f"Standard errors come from {errors}, and the accuracy of classification was averaged "
+            "over refits of resampled respondents (Newton & Raftery, 1994)."
         )
 
     def sections(self) -> Iterator[Section]:
