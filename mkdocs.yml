@@ -34,6 +34,7 @@ nav:
       - Knowledge structures (PoLIM): polim.md
       - Monotonicity: monotonicity.md
   - Working with fits:
+      - Checking a fit: checks.md
       - Posteriors: posteriors.md
       - Working in ArviZ: arviz.md
       - Your own PyMC model: pymc.md

@@ -11,7 +11,6 @@ from polybayes.errors import listing
 
 LEVELS = FINE, NOTE, CAUTION, PROBLEM = "fine", "note", "caution", "problem"
 ITEMS = "Items"  # the topic of a finding about one item, whose sentence follows the item's name
-_MOST_PRINTED = 4
 
 
 @dataclass(frozen=True)
@@ -94,16 +93,15 @@ class Verdict(Described):
         return pd.DataFrame(rows, columns=columns)
 
     def description(self) -> dict[str, str]:
-        """The headline, the gravest faults, the next step, and what was and was not checked."""
+        """The headline, the faults, the next step, and what was and was not checked."""
         lines = {"Verdict": f"{self.level.capitalize()}. {self.headline}"}
-        faults = [f for f in self.checks if f.level in (CAUTION, PROBLEM)]
-        for place, finding in enumerate(faults[:_MOST_PRINTED], 1):
-            lines[f"Finding {place}"] = finding.text
-        if len(faults) > _MOST_PRINTED:
-            lines["More"] = f"{len(faults) - _MOST_PRINTED} more, in the table `findings`"
+        for level in (PROBLEM, CAUTION, NOTE):
+            own = [finding.text for finding in self.checks if finding.level == level]
+            for place, text in enumerate(own, 1):
+                lines[level.capitalize() + (f" {place}" if len(own) > 1 else "")] = text
         if self.items:
             lines["Items to look at"] = listing(self.items, 8)
-        if faults and self.steps:
+        if self.level != FINE and self.steps:
             lines["Next"] = self.steps[0]
         for label, checked in (("Checked", True), ("Not checked", False)):
             topics = [f.kind.topic for f in self.checks if f.kind.checked == checked]

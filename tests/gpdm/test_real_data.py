@@ -103,7 +103,7 @@ def test_math_exam_under_pdina(data):
 @pytest.mark.filterwarnings("ignore:The model has far more")
 def test_math_exam_saturated_says_that_it_has_too_many_parameters(data):
     fit = math_exam(data, "saturated", starts=1, tolerance=5.0)
-    assert "far more parameters than the data support, 2,987 for 4,209" in repr(fit)
+    assert "far more parameters than the data support, 2,987 for 4,209" in fit.cautions()[0]
     assert len(fit.cautions(grave=True)) == 1
 
 

@@ -32,7 +32,8 @@ def sections(path):
 def test_a_posterior_has_every_section_with_the_verdict_first(posterior, tmp_path):
     path = posterior.report(tmp_path / "new" / "report.html")
     assert " ".join(sections(path)) == (
-        "verdict truth data model convergence items classes fit prior loo certainty versions"
+        "verdict truth data model convergence items classes fit prior loo "
+        "certainty methods versions"
     )
     text = words(path)
     assert "These data are simulated." in text
@@ -72,7 +73,7 @@ def test_every_figure_has_a_caption_and_its_call_works(name, request):
 def test_a_fit_saved_without_data_says_what_is_unchecked(name, request, tmp_path):
     saved = request.getfixturevalue(name).save(tmp_path / "fit.nc", include_data=False)
     path = pb.load(saved).report(tmp_path / "report.html")
-    assert "only partly checked" in words(path)
+    assert "Not checked, for lack of the data" in words(path)
     assert "can be trusted" not in words(path)
     assert {"items", "classes"} <= set(sections(path))
     assert not {"fit", "loo"} & set(sections(path))

@@ -191,8 +191,10 @@ def test_how_often_the_verdicts_are_right():
     for seed in range(100):
         q_matrix, responses = pb.simulate_gpdm(1000, seed=seed)
         states, answers = pb.simulate_polim(500, 30, accuracy=0.75, seed=seed)
-        alarms += by_em(pb.GPDM(q_matrix), responses, seed).level != "fine"
-        alarms += by_em(pb.PoLIM(states, categories=range(4)), answers, seed).level != "fine"
+        alarms += pb.GPDM(q_matrix).fit(responses, seed=seed).verdict().level != "fine"
+        alarms += (
+            pb.PoLIM(states, categories=range(4)).fit(answers, seed=seed).verdict().level != "fine"
+        )
         q_matrix.iloc[0] = np.roll(q_matrix.iloc[0], 2)
         caught += "item1" in by_em(pb.GPDM(q_matrix), responses, seed).items
     print(f"{alarms} of 200 correct models doubted; {caught} of 100 wrong q-vectors named")

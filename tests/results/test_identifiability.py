@@ -162,17 +162,19 @@ def test_a_level_without_respondents_is_not_identified():
     assert "a | level 2 | 2" in found.involved
 
 
-def test_printing_a_large_model_does_not_check_it():
+def test_a_check_that_was_too_large_can_be_asked_for():
     states, responses = pb.simulate_polim(500, 550, seed=1)
     estimate = pb.PoLIM(states).fit(responses, method="md")
-    assert "Not checked, for its 669 parameters; call identifiability()." in repr(estimate)
+    brief = estimate.identifiability(max_parameters=600)
+    assert brief.verdict == "Not checked, for its 669 parameters; call identifiability()."
     assert estimate.identifiability().rank == 669
     assert "full rank (669)" in repr(estimate)
 
 
 def test_more_parameters_than_patterns_need_no_jacobian():
     states, responses = pb.simulate_polim(500, 1000, 5, 4, seed=1)
-    assert "1,059 parameters, 1,024 patterns" in repr(pb.PoLIM(states).fit(responses, method="md"))
+    found = pb.PoLIM(states).fit(responses, method="md").identifiability(max_parameters=600)
+    assert "1,059 parameters, 1,024 patterns" in found.verdict
 
 
 def test_the_papers_design_passes_its_test():

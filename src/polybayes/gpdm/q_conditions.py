@@ -41,10 +41,9 @@ THIN = Kind(
 def column_faults(model: Design) -> Iterator[Finding]:
     """Equal, nested and thin columns."""
     q_matrix = model.q_matrix.astype(bool)
-    alike = q_matrix.T.groupby([column.tobytes() for column in q_matrix.to_numpy().T], sort=False)
-    for names in alike.groups.values():
-        if len(names) > 1:
-            yield EQUAL_COLUMNS.found(PROBLEM, names)
+    kinds = np.unique(q_matrix.to_numpy().T, axis=0, return_inverse=True)[1].ravel()
+    for kind in np.flatnonzero(np.bincount(kinds) > 1):
+        yield EQUAL_COLUMNS.found(PROBLEM, q_matrix.columns[kinds == kind])
     if nested := nested_columns(model):
         name = next(iter(nested))
         yield NESTED_COLUMNS.found(CAUTION, nested, name=name, other=nested[name])
@@ -89,7 +88,7 @@ def lacking_for_gates(needs: Bools) -> Ints:
 def lacking_in_general(needs: Bools) -> Ints:
     """By attribute, the fewest items of it alone that complete the sufficient condition.
 
-    For saturated and additive items (Gu & Xu, 2021, Theorem 4): each attribute can be given two
+    For saturated and additive items (Gu & Xu, 2021): each attribute can be given two
     items that no other is given, and the items left over need every attribute.
     """
     from scipy.optimize import LinearConstraint, milp

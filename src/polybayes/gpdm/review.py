@@ -14,6 +14,7 @@ from polybayes.gpdm.association import attribute_correlations
 from polybayes.gpdm.design import Design
 from polybayes.reports.page import Block, Picture, Section, Table
 from polybayes.reports.parameter_plots import plot_prevalence
+from polybayes.results.identifiability import ASKED
 from polybayes.results.review import sections
 from polybayes.results.review.parts import NamedTable
 from polybayes.results.review.review import Review
@@ -84,7 +85,8 @@ class GPDMReview(Review[Design]):
         yield from cautions.measurement_cautions(self.fit)
         if not self.fit.users_model:
             yield from cautions.design_cautions(self.fit)
-        yield from cautions.vague_prevalence(self.prevalence)
+        if self.fit.sampled or self.fit.spec.n_parameters <= ASKED:  # else unchecked, and slow
+            yield from cautions.vague_prevalence(self.prevalence)
 
     def sentences(self) -> Iterator[str]:
         model = self.fit.model

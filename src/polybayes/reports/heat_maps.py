@@ -50,7 +50,7 @@ def plot_pair_map(z: pd.Series, items: Sequence[str], critical: float) -> Figure
     image = _cells(ax, square, cmap=colours, vmin=-2 * critical, vmax=2 * critical)
     _name(ax.yaxis, labels, side / len(items))
     _name(ax.xaxis, labels, side / len(items), rotation=90)
-    _key(figure, image, "z of observed − expected correlation")
+    _key(figure, image, "z of the residual")
     return figure
 
 

@@ -22,7 +22,8 @@ from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, s
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
 
 VAGUE = "barely determined"
-_ROUGH = 0.01  # a tolerance of the log-likelihood; what EM gains beyond it moves hardly anyone
+# What EM gains beyond these settings moves hardly anyone.
+_ROUGH: dict[str, Any] = {"tolerance": 0.01, "max_iterations": 200}
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ class PointFit[M: FittedModel](Fit[M]):
 
         A refit that started at the estimate would stay near it where the likelihood is flat.
         """
-        rough = replace(self.estimator, starts=1, tolerance=_ROUGH)
+        rough = replace(self.estimator, starts=1, **_ROUGH)
         refit = _refit(rough, self.spec, self.responses.patterns, None, 0, rng)
         return np.split(refit, [len(self.spec.classes)])
 

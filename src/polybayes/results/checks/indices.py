@@ -1,7 +1,7 @@
 """Tests of the whole model: M2 (Maydeu-Olivares & Joe, 2006), RMSEA2, SRMSR and G-squared."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,19 @@ from polybayes.results.checks.margins import Margins
 from polybayes.results.checks.replication import predictive_p
 from polybayes.results.fit import Fit
 
-MOST_MARGINS, BRIEF_MARGINS, MOST_ITEMS = 6000, 1500, 1000
-_CLASSES = 10_000  # that the most margins can be tested with
+MOST_ITEMS = 1000
 PEOPLE_PER_PATTERN = 5  # on average, for G-squared to follow its chi-squared distribution
+
+
+class _Limit(NamedTuple):
+    margins: int
+    work: int  # margins times classes
+
+    def most_for(self, spec: Specification) -> int:
+        return min(self.margins, self.work // len(spec.equivalent[0]))
+
+
+_FULL, _BRIEF = _Limit(6000, 60_000_000), _Limit(1500, 600_000)
 
 
 def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
@@ -30,11 +40,12 @@ def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
     fit.require_consistent("M2")
     spec, patterns = fit.spec, fit.responses.patterns
     require_within(len(spec.items), MOST_ITEMS, "items", "M2")
-    most = BRIEF_MARGINS if brief else MOST_MARGINS
-    test = _Test(Margins(spec, patterns), *fit.means, most)
+    most, margins = (_BRIEF if brief else _FULL).most_for(spec), Margins(spec, patterns)
+    require_within(len(margins), most, "categories and pairs of items", "M2 for this model")
+    test = _Test(margins, *fit.means)
     if not test.df and spec.n_categories.max() > 2:
         tables = Margins(spec, patterns, tables=True)
-        test = _Test(tables, *fit.means, most) if len(tables) <= most else test
+        test = _Test(tables, *fit.means) if len(tables) <= most else test
     indices = dict.fromkeys(("M2", "df", "p", "RMSEA2", "RMSEA2_lower", "RMSEA2_upper"), np.nan)
     indices["df"] = test.df
     if test.df:
@@ -55,14 +66,9 @@ def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
 class _Test:
     """The margins' residuals, standardised and less whatever a change of parameters can explain."""
 
-    def __init__(
-        self, margins: Margins, class_probs: Floats, item_probs: Floats, most: int
-    ) -> None:
+    def __init__(self, margins: Margins, class_probs: Floats, item_probs: Floats) -> None:
         from scipy.linalg import cholesky, qr, solve_triangular
 
-        require_within(len(margins), most, "categories and pairs of items", "M2")
-        work = len(margins) * len(margins.spec.equivalent[0])
-        require_within(work, most * _CLASSES, "pairs of items times classes", "M2")
         self.margins, self.df = margins, 0
         if not len(margins):
             return

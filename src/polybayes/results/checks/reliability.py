@@ -14,6 +14,7 @@ from polybayes.results.posteriors import posteriors_at
 _SIMULATED = 20_000  # respondents who stand in where a file has neither data nor these figures
 _DRAWS = 200
 _FEWEST_REFITS, _MOST_REFITS, _PRECISION = 3, 12, 0.01  # the last is a standard error
+_WORK = 400_000_000  # answers times classes, over all the refits
 _MOST_PAIRED_CLASSES = 2048
 
 
@@ -61,7 +62,8 @@ def _accuracies(fit: Fit[Any]) -> Floats:
     if isinstance(fit, PointFit) and fit.has_data:
         # Refits of resampled respondents stand in for a posterior's draws (Newton & Raftery, 1994).
         rng, judged = np.random.default_rng(fit.checks_seed), []
-        while len(judged) < _MOST_REFITS and not _is_precise(judged):
+        work = responses.patterns.ranks.size * len(fit.spec.equivalent[0])
+        while len(judged) < np.clip(_WORK // work, 2, _MOST_REFITS) and not _is_precise(judged):
             slices = posteriors_at(fit.spec, responses.patterns.ranks, *fit.fresh_refit(rng))
             judged.append(sum(right(where, posteriors) for where, posteriors in slices))
         stated = np.minimum(np.mean(judged, axis=0), plug_in)

@@ -89,6 +89,14 @@ OVERALL_FIT = Kind("M2", "Overall fit", "fit", f"{_M2} (p = {{p:.3f}}; {_RMSEA})
 OVERALL_MISFIT = Kind(
     "M2 rejects", "Overall fit", "fit", f"{_M2}, which rejects the model ({_RMSEA}).", "{remedy}"
 )
+UNCHECKED_M2 = Kind(
+    "M2 not checked",
+    "Overall fit",
+    "fit",
+    "M2 was left out: it would be slow, or does not apply to this fit.",
+    "For a test of the whole model, try `fit_indices`.",
+    checked=False,
+)
 _READ = "Check how the answers were read, and leave out the items that do not vary."
 NO_ANSWERS = Kind("no answers", "Answers", "data", "All answers are missing.", _READ)
 IDLE_ITEMS = Kind(
@@ -240,13 +248,14 @@ def identification(found: Identifiability) -> Finding:
     return IDENTIFIABILITY.found(FINE if found.identified else NOTE, found.involved, **figures)
 
 
-def overall_fit(indices: pd.Series, remedy: str) -> Iterator[Finding]:
-    """M2, where the model leaves it any degrees of freedom."""
-    if indices["df"] > 0 and indices["p"] >= ALPHA:
-        yield OVERALL_FIT.found(FINE, **indices)
-    elif indices["df"] > 0:
-        level = PROBLEM if indices["RMSEA2_lower"] > POOR_RMSEA else CAUTION
-        yield OVERALL_MISFIT.found(level, remedy=remedy, **indices)
+def overall_fit(indices: pd.Series | None, remedy: str) -> Finding:
+    """M2. Where there is none it is only a note, since the pairs are checked all the same."""
+    if indices is None or not indices["df"]:
+        return UNCHECKED_M2.found(NOTE)
+    if indices["p"] >= ALPHA:
+        return OVERALL_FIT.found(FINE, **indices)
+    level = PROBLEM if indices["RMSEA2_lower"] > POOR_RMSEA else CAUTION
+    return OVERALL_MISFIT.found(level, remedy=remedy, **indices)
 
 
 def classification(noun: str, accuracy: pd.Series) -> Finding:

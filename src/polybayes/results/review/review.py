@@ -81,8 +81,7 @@ class Review[M: FittedModel](Part):
                 item_table.category_counts(self.fit), self.fit.spec.names
             )
             yield findings.fit_to_data(self.predictive, pairs, remedy)
-            if self.fit_indices is not None:
-                yield from findings.overall_fit(self.fit_indices, remedy)
+            yield findings.overall_fit(self.fit_indices, remedy)
         if not self.fit.users_model:  # the check counts the package's parameters, not the user's
             yield findings.identification(identifiability(self.fit, ASKED))
         yield findings.classification(self.noun, reliability.accuracy(self.fit)["accuracy"])
