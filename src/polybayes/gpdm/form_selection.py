@@ -57,7 +57,7 @@ def select_forms(fit: Fit[Design], alpha: float) -> FormSelection:
     from scipy.special import chdtrc
 
     require_probability(alpha=alpha)
-    model, tested = fit.model, np.flatnonzero(fit.model.q_matrix.sum(axis=1) > 1)
+    model, tested = fit.model, np.flatnonzero(fit.model.q_matrix.sum(axis=1) > 1).tolist()
     specs = {form: model.replace(form=form, prior=None).spec for form in FORMS}
     if any(model.forms[model.items[j]] != "saturated" for j in tested):
         # A wrong form of one item would otherwise count against the right form of another.
@@ -130,8 +130,8 @@ class _Answers:
 
     def best_logliks(self, spec: Specification) -> Floats:
         """By tested item, the most that its likelihood reaches in the form that ``spec`` has."""
-        own_row, table, before = self._rows_in(spec), self.start, -np.inf
-        current = spec.is_cell / spec.n_categories[spec.row_item, None]
+        own_row, table, before = self._rows_in(spec), self.start, np.zeros(len(self.tested))
+        current: Floats = spec.is_cell / spec.n_categories[spec.row_item, None]
         for step in range(_MOST_STEPS):
             logliks, expected = np.zeros(len(self.tested)), np.zeros(table.shape)
             for place, rows, rank, weights, counts in self.cells:

@@ -17,9 +17,9 @@ from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
 from polybayes.parallel import replicate
-from polybayes.results.checks.maxima import maxima
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, summary_table
 from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
+from polybayes.results.maxima import maxima
 
 VAGUE = "barely determined"
 # What EM gains beyond these settings moves hardly anyone.

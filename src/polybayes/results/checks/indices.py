@@ -55,7 +55,8 @@ def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
         indices = dict(zip(indices, [m2, test.df, chdtrc(test.df, m2), *rmsea], strict=True))
     indices["SRMSR"] = _srmsr(fit)
     g2 = _GSquared(spec, patterns)
-    value, df = (g2.discrepancy(patterns, *fit.means), g2.df) if g2.applies else (np.nan, np.nan)
+    value = float(g2.discrepancy(patterns, *fit.means)) if g2.applies else np.nan
+    df = g2.df if g2.applies else np.nan
     indices |= {"G2": value, "G2_df": df, "G2_p": chdtrc(df, value)}
     if fit.sampled and not brief:
         indices["predictive_p"] = predictive_p(fit, test.discrepancy) if test.df else np.nan

@@ -61,7 +61,8 @@ def _accuracies(fit: Fit[Any]) -> Floats:
     plug_in = stated = np.minimum(plug_in, 1)
     if isinstance(fit, PointFit) and fit.has_data:
         # Refits of resampled respondents stand in for a posterior's draws (Newton & Raftery, 1994).
-        rng, judged = np.random.default_rng(fit.checks_seed), []
+        rng = np.random.default_rng(fit.checks_seed)
+        judged: list[Any] = []
         work = responses.patterns.ranks.size * len(fit.spec.equivalent[0])
         while len(judged) < np.clip(_WORK // work, 2, _MOST_REFITS) and not _is_precise(judged):
             slices = posteriors_at(fit.spec, responses.patterns.ranks, *fit.fresh_refit(rng))
