@@ -16,6 +16,12 @@ Q_MATRIX = pd.DataFrame(
 # Under DINA, "multiply" counts only beside "add", so two profiles answer alike.
 TIED_Q_MATRIX = Q_MATRIX.assign(add=1)
 CATEGORIES = {item: range(3 if j in (0, 1, 6) else 2) for j, item in enumerate(Q_MATRIX.index)}
+STEP_Q_MATRIX = Q_MATRIX.iloc[[0, 0, 1, 1, 2, 3, 4, 5, 6, 6, 7]].assign(
+    step=[1, 2, 1, 2, 1, 1, 1, 1, 1, 2, 1]
+)
+STEP_Q_MATRIX = STEP_Q_MATRIX.set_index("step", append=True)
+STEP_Q_MATRIX.loc[[("i0", 2), ("i6", 1)]] = [0, 1]
+LEVEL_Q_MATRIX = Q_MATRIX.assign(add=[1, 0, 2, 0, 1, 0, 2, 2])
 STATES = pd.DataFrame(
     [[0, 0, 0, 0, 0], [1, 1, 0, 0, 1], [2, 1, 2, 1, 0], [1, 2, 1, 2, 1], [2, 2, 2, 2, 2]],
     columns=list("abcde"),
@@ -24,6 +30,7 @@ FORMS = ["saturated", "dina", "dino", "acdm", "llm", "rrum"]
 VARIANTS = [f"{name}{end}" for name in ["polim", *FORMS] for end in ["", "-monotone"]]
 VARIANTS += ["saturated-hierarchy", "acdm-monotone-hierarchy", "dina-tied"]
 VARIANTS += ["saturated-higherorder", "dina-tied-loglinear", "saturated-uncentred"]
+VARIANTS += ["saturated-steps", "llm-monotone-steps", "saturated-levels"]
 
 
 def model_of(variant, **arguments):
@@ -37,6 +44,10 @@ def model_of(variant, **arguments):
         arguments["prior"] = pb.Prior()
     hierarchy = [("multiply", "add")] if "hierarchy" in options else None
     q_matrix = TIED_Q_MATRIX if "tied" in options else Q_MATRIX
+    if "steps" in options:
+        q_matrix, arguments["sequential"] = STEP_Q_MATRIX, True
+    if "levels" in options:
+        q_matrix = LEVEL_Q_MATRIX
     return pb.GPDM(q_matrix, name, hierarchy=hierarchy, categories=CATEGORIES, **arguments)
 
 

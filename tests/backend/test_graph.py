@@ -79,6 +79,7 @@ def test_the_gpdm_written_item_by_item_has_the_same_log_density_and_gradient():
         "polim-monotone",
         "saturated-monotone",
         "llm",
+        "llm-monotone-steps",
         "saturated-hierarchy",
         "dina-higherorder",
         "dino-loglinear",

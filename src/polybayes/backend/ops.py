@@ -50,7 +50,7 @@ def log_likelihood(
 def restricted_cells(layout: Layout, portions: Any) -> TensorVariable:
     """The cells of the restricted rows; NaN if the portions are not allowed."""
     cells = np.flatnonzero(layout.is_cell & ~layout.is_free[:, None])
-    constants = (*layout.restrictions, cells, np.array(layout.is_cell.shape))
+    constants = (cells, np.array(layout.is_cell.shape), *layout.restrictions)
     return _op_for(_cells)(_cells, backward=_portion_gradient)(portions, *constants)
 
 
@@ -117,22 +117,31 @@ def _same(answers: Ints, known: Ints) -> bool:
 
 
 @kernel
-def _cells(portions: Floats, parts: Ints, lower: Ints, cells: Ints, shape: Ints) -> Floats:
-    table, restrictions = np.zeros((shape[0], shape[1])), Restrictions(parts.copy(), lower.copy())
-    if not fill_table(restrictions, portions.copy(), table, None):
+def _cells(portions: Floats, cells: Ints, shape: Ints, *arrays: Ints) -> Floats:
+    table = np.zeros((shape[0], shape[1]))
+    if not fill_table(_restrictions(*arrays), portions.copy(), table, None):
         return np.full(len(cells), np.nan)
     return table.reshape(-1)[cells]
 
 
 @kernel
 def _portion_gradient(
-    by_cell: Floats, portions: Floats, parts: Ints, lower: Ints, cells: Ints, shape: Ints
+    by_cell: Floats, portions: Floats, cells: Ints, shape: Ints, *arrays: Ints
 ) -> Floats:
     table = np.zeros(shape[0] * shape[1])
     for cell in range(len(cells)):
         table[cells[cell]] = by_cell[cell]
-    restrictions = Restrictions(parts.copy(), lower.copy())
-    return pull_back(restrictions, portions.copy(), table.reshape(shape[0], shape[1]))
+    return pull_back(_restrictions(*arrays), portions.copy(), table.reshape(shape[0], shape[1]))
+
+
+@kernel
+def _restrictions(
+    parts: Ints, lower: Ints, steps: Ints, step_lower: Ints, step_rows: Ints
+) -> Restrictions:
+    """Writable copies, which have the types that the kernels were compiled for."""
+    return Restrictions(
+        parts.copy(), lower.copy(), steps.copy(), step_lower.copy(), step_rows.copy()
+    )
 
 
 class _FunctionOp(Op):

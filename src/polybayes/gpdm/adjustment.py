@@ -10,7 +10,7 @@ import pandas as pd
 
 from polybayes.arrays import Seed
 from polybayes.display import Described
-from polybayes.errors import require_count
+from polybayes.errors import InputError, require_count
 from polybayes.gpdm.design import Design
 from polybayes.gpdm.nesting import carry_over
 from polybayes.inference.ascent import Solution
@@ -80,6 +80,8 @@ def adjust_q_matrix(
     progress: bool | None,
 ) -> QMatrixAdjustment:
     """See `GPDMEstimate.adjust_q_matrix`."""
+    if fit.model.sequential or len(fit.model.levels) < len(fit.model.attributes):
+        raise InputError("A Q-matrix with steps or levels cannot be adjusted; see `item_fit`.")
     require_count(suspects=suspects, max_changes=max_changes)
     model, rng = fit.model, np.random.default_rng(fit.seed if seed is None else seed)
     allowed = model.items if items is None else find(items, model.items, "`items`")

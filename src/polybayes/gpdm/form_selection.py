@@ -9,7 +9,7 @@ import pandas as pd
 
 from polybayes.arrays import Floats
 from polybayes.display import Described
-from polybayes.errors import listing, require_probability
+from polybayes.errors import InputError, listing, require_probability
 from polybayes.gpdm.design import Design
 from polybayes.kernels.restrictions import FLOOR
 from polybayes.latent.specification import Specification
@@ -57,6 +57,8 @@ def select_forms(fit: Fit[Design], alpha: float) -> FormSelection:
     from scipy.special import chdtrc
 
     require_probability(alpha=alpha)
+    if fit.model.sequential:
+        raise InputError("The forms of steps are not selected; compare fits by `pb.compare`.")
     model, tested = fit.model, np.flatnonzero(fit.model.q_matrix.sum(axis=1) > 1).tolist()
     specs = {form: model.replace(form=form, prior=None).spec for form in FORMS}
     if any(model.forms[model.items[j]] != "saturated" for j in tested):

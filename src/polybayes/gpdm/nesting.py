@@ -47,6 +47,9 @@ def _is_special_case(reduced: Item, general: Item, profiles: Ints) -> bool:
     own, theirs = np.unique([reduced.group, general.group[profiles]], axis=1)
     if len(reduced.categories) != len(general.categories) or len(set(theirs)) < len(theirs):
         return False
+    if general.steps:
+        pairs = zip(reduced.steps, general.steps, strict=False)
+        return bool(reduced.steps) and all(_is_special_case(*pair, profiles) for pair in pairs)
     if general.design is None:
         return True
     columns: Floats = np.eye(len(reduced.labels))

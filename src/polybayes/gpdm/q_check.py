@@ -22,6 +22,7 @@ from polybayes.findings import (
 )
 from polybayes.gpdm import cautions, q_conditions
 from polybayes.gpdm.model import GPDM
+from polybayes.inputs.q_matrix import read_q_matrix
 from polybayes.results.identifiability import ASKED, generic_rank
 from polybayes.space.profiles import Hierarchy
 
@@ -93,7 +94,7 @@ def check_q_matrix(
     """Check whether a Q-matrix can identify a model, before any data exist.
 
     The conditions are those for binary items, and suffice for polytomous ones too. For DINA and
-    DINO they are also necessary. Where they do not decide, as under a hierarchy, the rank of the
+    DINO they are also necessary. Where they do not decide, as with a hierarchy, levels or steps, the rank of the
     Jacobian at a random point is taken.
 
     Parameters
@@ -121,7 +122,8 @@ def check_q_matrix(
     >>> check.level, check.attributes["to_add"].tolist()
     ('problem', [0, 1])
     """
-    model = GPDM(q_matrix, form, hierarchy=hierarchy)
+    q_matrix = read_q_matrix(q_matrix)
+    model = GPDM(q_matrix, form, sequential=q_matrix.index.nlevels > 1, hierarchy=hierarchy)
     needs = model.q_matrix.to_numpy(bool)
     incomplete = list(cautions.profiles_not_told_apart(model))
     found = list(q_conditions.column_faults(model))
@@ -129,14 +131,15 @@ def check_q_matrix(
     identified, reason, lacking = _conditions(model)
     if incomplete:
         identified, reason = False, "some profiles answer every item alike"
-    if any(finding.kind is q_conditions.EQUAL_COLUMNS for finding in found) and not hierarchy:
+    if any(finding.kind is q_conditions.EQUAL_COLUMNS for finding in found) and not model.hierarchy:
         identified, reason = False, "attributes with equal columns can change places"
     size = model.spec.n_parameters
     if identified is None and size <= ASKED and (rank := generic_rank(model.spec, 0)[0]) < size:
         identified, reason = False, f"the Jacobian has rank {rank:,} of {size:,}"
     if identified is None:
+        is_ordinal = model.hierarchy or model.sequential
         local = ", though it is locally: the Jacobian has full rank" if size <= ASKED else ""
-        found.append(UNDECIDED.found(NOTE if hierarchy and local else CAUTION, local=local))
+        found.append(UNDECIDED.found(NOTE if is_ordinal and local else CAUTION, local=local))
     else:
         kind, level = (IDENTIFIED, FINE) if identified else (UNIDENTIFIED, PROBLEM)
         found.append(kind.found(level, reason=reason))
@@ -160,7 +163,7 @@ def _conditions(model: GPDM) -> tuple[bool | None, str, Ints]:
     needs, forms = model.q_matrix.to_numpy(bool), np.array(list(model.forms.values()))
     is_joint = needs.sum(axis=1) > 1
     is_gate = is_joint & np.isin(forms, ("dina", "dino"))
-    if model.hierarchy:  # the conditions assume that every profile occurs
+    if model.hierarchy or model.sequential:  # the conditions are for all profiles and whole items
         return None, "", np.maximum(q_conditions.LEAST_ITEMS - needs.sum(axis=0), 0)
     if set(forms[is_joint]) in (set(), {"dina"}, {"dino"}):
         lacking = q_conditions.lacking_for_gates(needs)

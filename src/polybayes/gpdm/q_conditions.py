@@ -39,7 +39,8 @@ THIN = Kind(
 
 
 def column_faults(model: Design) -> Iterator[Finding]:
-    """Equal, nested and thin columns."""
+    """Equal, nested and thin columns. In a sequential model, each step counts as an item."""
+    model = model.as_steps() if model.sequential else model
     q_matrix = model.q_matrix.astype(bool)
     kinds = np.unique(q_matrix.to_numpy().T, axis=0, return_inverse=True)[1].ravel()
     for kind in np.flatnonzero(np.bincount(kinds) > 1):
@@ -56,7 +57,8 @@ def column_faults(model: Design) -> Iterator[Finding]:
 
 def nested_columns(model: Design) -> dict[str, str]:
     """By attribute, another that all its items need too, and that is no prerequisite of it."""
-    q_matrix, profiles = model.q_matrix.astype(bool), model.profiles
+    q_matrix = (model.steps if model.sequential else model.q_matrix).astype(bool)
+    profiles = model.profiles
     nested: dict[str, str] = {}
     for name, other in permutations(model.attributes, 2):
         own, wider = q_matrix[name].to_numpy(), q_matrix[other].to_numpy()

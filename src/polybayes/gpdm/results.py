@@ -15,6 +15,7 @@ from polybayes.gpdm.adjustment import QMatrixAdjustment, adjust_q_matrix
 from polybayes.gpdm.association import attribute_correlations
 from polybayes.gpdm.design import Design
 from polybayes.gpdm.form_selection import FormSelection, select_forms
+from polybayes.gpdm.step_view import item_parameters, plot_steps, step_probabilities
 from polybayes.inputs.names import Names
 from polybayes.results.checks.residuals import Residuals, residuals
 from polybayes.results.estimate import Estimate
@@ -32,6 +33,8 @@ class GPDMResult(Result):
     """The methods that a GPDM's estimate and posterior have in common.
 
     Equations are those of Chen and de la Torre (2018), and ``prob`` is the intervals' mass.
+    In a sequential model, the item parameters are those of the steps: tables have a ``step`` where
+    they otherwise have a ``category``.
     """
 
     model: Design
@@ -96,6 +99,16 @@ class GPDMResult(Result):
         """
         return population.indistinguishable_profiles(self._fit, prob)
 
+    def step_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
+        """In a sequential model, the chance of passing a step among those who reached it.
+
+        Returns
+        -------
+        DataFrame
+            By ``item``, ``step`` and ``group``. `item_probabilities` has those of the categories.
+        """
+        return step_probabilities(self._fit, prob)
+
     def item_effects(self, link: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         r"""The baseline, main effects and interactions, by item, category and effect (Eq. 2, 6).
 
@@ -111,7 +124,7 @@ class GPDMResult(Result):
             An additive item has interactions under any other link.
         prob : float, default 0.95
         """
-        return effects.item_effects(self._fit, link, prob)
+        return item_parameters(effects.item_effects, self._fit, link, prob)
 
     def guessing_and_slip(self, prob: float = 0.95, *, cumulative: bool = False) -> pd.DataFrame:
         """Guessing and slip, by item, category and parameter (Eq. 8, 9).
@@ -119,14 +132,14 @@ class GPDMResult(Result):
         Guessing is P(X = c) with none of the item's attributes, and slip is 1 - P(X = c) with all.
         With ``cumulative`` they are of P(X >= c), so that a higher answer is no slip.
         """
-        return effects.guessing_and_slip(self._fit, prob, cumulative)
+        return item_parameters(effects.guessing_and_slip, self._fit, prob, cumulative)
 
     def reduced_effects(self, form: str = "dina", prob: float = 0.95) -> pd.DataFrame:
         """The "dina" or "dino" effects that this fit implies, weighted by group size (Eq. 13).
 
         They only approximate a direct fit of that form, so compare models on direct fits.
         """
-        return effects.reduced_effects(self._fit, form, prob)
+        return item_parameters(effects.reduced_effects, self._fit, form, prob)
 
     def monotonicity_violations(self, prob: float = 0.95) -> pd.DataFrame:
         """Where P(X >= category) falls with one more attribute, best supported first.
@@ -135,7 +148,7 @@ class GPDMResult(Result):
         with its ``sd``, ``lower`` and ``upper``. A posterior lists the drops whose mean is
         positive, with the ``probability`` that each is real.
         """
-        return violations.monotonicity_violations(self._fit, prob)
+        return item_parameters(violations.monotonicity_violations, self._fit, prob)
 
     def residuals(self, alpha: float = 0.05) -> Residuals:
         """Test the fit on the correlations of all item pairs, at level ``alpha`` (Eq. 15 to 18)."""
@@ -209,6 +222,10 @@ class GPDMResult(Result):
         from polybayes.reports.parameter_plots import plot_prevalence
 
         return plot_prevalence(self.prevalence(prob), ax)
+
+    def plot_steps(self, items: Names | None = None, *, prob: float = 0.95) -> Figure:
+        """Plot the `step_probabilities` of some items, by default all, as `plot_items` does."""
+        return plot_steps(self._fit, items, prob)
 
     def _cautions(self, grave: bool) -> list[Finding]:
         return list(cautions.cautions(self._fit, grave))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from polybayes.findings import Finding, number
 from polybayes.gpdm import accuracy, cautions, effects, population, q_conditions, violations
 from polybayes.gpdm.association import attribute_correlations
 from polybayes.gpdm.design import Design
+from polybayes.gpdm.step_view import item_parameters, plot_steps, step_probabilities
 from polybayes.reports.page import Block, Picture, Section, Table
 from polybayes.reports.parameter_plots import plot_prevalence
 from polybayes.results.identifiability import ASKED
@@ -20,6 +22,7 @@ from polybayes.results.review.parts import NamedTable
 from polybayes.results.review.review import Review
 from polybayes.results.simulation import Simulation
 
+_MOST_IN_STEPS = 32
 FORM_WORDS = {
     "saturated": "saturated",
     "dina": "conjunctive (DINA)",
@@ -43,6 +46,7 @@ class GPDMReview(Review[Design]):
         "accuracy",
         "attribute_correlations",
         "coefficients",
+        "step_probabilities",
     )
 
     def remedy(self) -> str:
@@ -73,7 +77,7 @@ class GPDMReview(Review[Design]):
         return accuracy.accuracy(self.fit)
 
     def sizes(self) -> dict[str, str]:
-        return super().sizes() | {"attributes": str(len(self.fit.model.attributes))}
+        return super().sizes() | {"attributes": str(len(self.fit.model.levels))}
 
     def beside_truth(self, truth: Simulation) -> pd.DataFrame:
         true = truth.class_probs.to_numpy() @ self.fit.model.profiles.to_numpy()
@@ -89,19 +93,23 @@ class GPDMReview(Review[Design]):
             yield from cautions.vague_prevalence(self.prevalence)
 
     def sentences(self) -> Iterator[str]:
-        model = self.fit.model
-        forms = [
-            f"{FORM_WORDS[f]} for {number(n, 'item')}"
-            for f, n in Counter(model.forms.values()).items()
-        ]
+        model, noun = self.fit.model, "item"
+        name = "general polytomous diagnosis model (Chen & de la Torre, 2018)"
+        if model.sequential:
+            model, noun, name = (
+                model.as_steps(),
+                "step",
+                "sequential model (Ma & de la Torre, 2016)",
+            )
+        counts = Counter(model.forms.values())
+        forms = ", ".join(f"{FORM_WORDS[form]} for {number(n, noun)}" for form, n in counts.items())
         yield (
-            "We fitted the general polytomous diagnosis model (Chen & de la Torre, 2018) with "
-            f"{number(len(model.attributes), 'attribute')} ({', '.join(model.attributes)}). "
-            f"Its form was {', '.join(forms)}{', all monotone' if model.monotone else ''}."
+            f"We fitted the {name} with {number(len(model.levels), 'attribute')}: "
+            f"{self.facts['Attributes']}. Its form was {forms}"
+            f"{', all monotone' if model.monotone else ''}."
         )
-        if model.hierarchy:
-            order = ", ".join(f"{first} before {then}" for first, then in model.hierarchy)
-            yield f"A hierarchy ({order}) left {len(model.profiles):,} profiles."
+        if "Hierarchy" in self.facts:
+            yield f"A hierarchy ({self.facts['Hierarchy']}) left {len(model.profiles):,} profiles."
         if "Population" in self.facts:
             yield f"The profiles' probabilities followed {self.facts['Population']}."
 
@@ -129,7 +137,9 @@ class GPDMReview(Review[Design]):
     def tables(self) -> Iterator[NamedTable]:
         yield from super().tables()
         yield "prevalence", self.prevalence
-        yield "guessing_and_slip", effects.guessing_and_slip(self.fit, 0.95, cumulative=False)
+        yield "guessing_and_slip", item_parameters(effects.guessing_and_slip, self.fit, 0.95, False)
+        if self.fit.model.sequential:
+            yield "step_probabilities", step_probabilities(self.fit, 0.95)
         yield "accuracy", self.accuracy
         yield "attribute_correlations", self.correlations
         if self.coefficients is not None:
@@ -143,7 +153,7 @@ class GPDMReview(Review[Design]):
         if self.coefficients is not None:
             table = Table.of("The population's coefficients", self.coefficients, most=200)
             yield Section("classes", self.classes_title, [table])
-        yield Section("items", "Items", list(self._violations()))
+        yield Section("items", "Items", [*self._steps(), *self._violations()])
 
     def classes(self) -> Iterator[Block]:
         yield Picture.of(
@@ -170,8 +180,20 @@ class GPDMReview(Review[Design]):
                 folded=True,
             )
 
+    def _steps(self) -> Iterator[Block]:
+        if not self.fit.model.sequential:
+            return
+        shown = self.fit.spec.names[:_MOST_IN_STEPS]
+        caption = "Dark is the chance of passing a step, among those of a group who reached it."
+        if len(shown) < len(self.fit.spec.names):
+            caption += f" Shown are the first {len(shown)} items."
+        figures = (plot_steps(self.fit, list(items), 0.95) for items in batched(shown, 4))
+        yield Picture.of("The steps", caption, "result.plot_steps()", *figures)
+        table = step_probabilities(self.fit, 0.95)
+        yield Table.of("The steps as numbers", table, most=1500, folded=True)
+
     def _violations(self) -> Iterator[Block]:
-        drops = violations.monotonicity_violations(self.fit, 0.95)
+        drops = item_parameters(violations.monotonicity_violations, self.fit, 0.95)
         if len(clear := drops[drops["lower"] > 0]):
             yield Table.of(
                 "Where mastery lowers the answers",

@@ -20,6 +20,7 @@ from polybayes.inputs.alignment import (
 from polybayes.inputs.codes import Categories, as_code, as_codes, numbers
 from polybayes.inputs.columns import ITEM_NAMES, is_row_names, words
 from polybayes.inputs.names import default_names, key, match, repeated, require_distinct, tidy
+from polybayes.inputs.q_entries import by_step, entries_of, split_steps
 from polybayes.inputs.reader import require_variation
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.summary import as_text, counted, say
@@ -32,6 +33,7 @@ _ATTRIBUTE_STYLE = re.compile(r"(a|k|att|attr|attribute|alpha|skill)[ ._-]?\d+")
 def read_q_matrix(
     source: Any,
     *,
+    levels: bool | None = None,
     header: bool | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -45,7 +47,11 @@ def read_q_matrix(
         A file with a column of item names and one column per attribute, a DataFrame indexed by
         item, or an array. Rows may come in any order, and the table may be transposed. Without
         item names, the rows are the responses' items in order. Two columns may also give each
-        item's attributes by name, in a list or in a row for each.
+        item's attributes by name, in a list or in a row for each. For a sequential model, a
+        column ``step`` or a second level of the index numbers each item's steps from 1.
+    levels
+        Whether entries above 1 are the levels of an attribute that items need. By default they
+        are, but the reader asks if an attribute has only one such entry, or if there is no 0.
     header, sheet, encoding
         As in `read_responses`.
     verbose
@@ -54,11 +60,16 @@ def read_q_matrix(
     Returns
     -------
     pandas.DataFrame
-        Items x attributes.
+        Items x attributes, or (item, step) x attributes.
     """
+    if isinstance(source, pd.DataFrame) and source.index.nlevels == 2:
+        source = source.rename_axis(["item", "step"]).reset_index()
     table = model_table(source, "Q-matrix", header=header, sheet=sheet, encoding=encoding)
-    frame, items = _item_names(table.frame)
-    if items is not None and _lists_attributes(frame, items):
+    frame, steps = split_steps(table.frame)
+    frame, items = _item_names(frame)
+    if steps and items is None:
+        raise InputError("The Q-matrix numbers steps, so it needs a column 'item' too.")
+    if items is not None and not steps and _lists_attributes(frame, items):
         frame, items = _from_lists(frame.iloc[:, 0], items)
         table = table.noting("Layout", "attributes listed by item", named=True)
     unnamed = items is None or is_unnamed(frame, items)
@@ -66,11 +77,21 @@ def read_q_matrix(
     if not table.named or attributes == [str(k) for k in range(len(attributes))]:
         attributes = default_names(len(attributes), "A")
     items = items or default_names(len(frame))
-    entries = _entries(frame, items, attributes)
-    if not unnamed and table.named and _looks_transposed(items, attributes):
-        entries, items, attributes = entries.T, attributes, items
+    if not unnamed and not steps and table.named and _looks_transposed(items, attributes):
+        frame, items, attributes = frame.T, attributes, items
         table = table.noting("Layout", "a column for each item")
-    q_matrix = _checked(entries, items, attributes)
+    entries = entries_of(frame, items, attributes, levels)
+    if steps:
+        require_distinct(attributes, "attribute", "the Q-matrix")
+        q_matrix = by_step(entries, items, steps, attributes)
+        items = q_matrix.index.unique("item").tolist()
+        _checked(by_item(q_matrix).to_numpy(), items, attributes)
+        table = table.noting("Layout", f"a row for each of {len(steps)} steps")
+    else:
+        q_matrix = _checked(entries, items, attributes)
+    if entries.max() > 1:
+        tops = (f"{name} 0 to {top}" for name, top in q_matrix.max().items())
+        table = table.noting("Levels", ", ".join(tops))
     if unnamed:
         q_matrix.attrs[UNNAMED] = True
     if verbose and table.from_file:
@@ -82,17 +103,26 @@ def read_q_matrix(
     return q_matrix
 
 
+def by_item(q_matrix: pd.DataFrame) -> pd.DataFrame:
+    """What any of an item's steps needs."""
+    return q_matrix.groupby("item", sort=False).max() if q_matrix.index.nlevels > 1 else q_matrix
+
+
 def align_q_matrix(
-    q_matrix: Any, data: Any, categories: Categories = None
+    q_matrix: Any, data: Any, categories: Categories = None, levels: bool | None = None
 ) -> tuple[pd.DataFrame, Responses]:
     """Match a Q-matrix with responses, by item name.
 
     Returns both with the same items, in the responses' order and spelling. Items that the
     Q-matrix leaves out are not analysed, and a warning names them.
     """
-    q_matrix = read_q_matrix(q_matrix)
-    items, attributes = q_matrix.index.tolist(), q_matrix.columns.tolist()
+    q_matrix = read_q_matrix(q_matrix, levels=levels)
+    items, attributes = q_matrix.index.unique(0).tolist(), q_matrix.columns.tolist()
     answers, names = load_answers(data)
+    if q_matrix.index.nlevels > 1:
+        rows, responses = align(items, False, answers, categories, "Q-matrix")
+        steps = [q_matrix.loc[items[row]] for row in rows]
+        return pd.concat(steps, keys=responses.items, names=["item"]), require_variation(responses)
     # Attributes 1 and 2 are not items 1 and 2 of a test that has as many items as there are rows.
     mere_numbers = are_numbers(attributes) and len(attributes) <= len(items)
     if not any(match(items, names)) and any(match(attributes, names)) and not mere_numbers:
@@ -158,24 +188,6 @@ def _from_lists(cells: pd.Series, items: list[str]) -> tuple[pd.DataFrame, list[
         attributes.sort(key=int)
     entries = [[int(name in own) for name in attributes] for own in needs.values()]
     return pd.DataFrame(entries, columns=attributes), list(needs)
-
-
-def _entries(frame: pd.DataFrame, rows: list[str], columns: list[str]) -> Ints:
-    """The cells as 0 and 1. Blanks are zeros only in a table that has no zeros."""
-    cells = frame.to_numpy()
-    if cells.dtype.kind not in "iub":
-        cells = np.frompyfunc(as_code, 1, 1)(cells)
-        if not (cells == 0).any():
-            cells[pd.isna(cells)] = 0
-    wrong = np.argwhere((cells != 0) & (cells != 1))
-    if len(wrong):
-        row, column = wrong[0]
-        entry = "an empty cell" if cells[row, column] is None else listing([cells[row, column]])
-        raise InputError(
-            f"The Q-matrix has {entry} in row '{rows[row]}', column '{columns[column]}', "
-            "where it needs 0 or 1."
-        )
-    return cells.astype(np.int64)
 
 
 def _looks_transposed(rows: Sequence[str], columns: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
 
-PEAKED, RISING, ADDITIVE = range(3)
+PEAKED, RISING, ADDITIVE, STEPS = range(4)
 IDENTITY, LOGIT, LOG = range(3)
 FLOOR = 1e-100  # no probability or portion is smaller, so that every logarithm is finite
 
@@ -34,7 +34,8 @@ class Part(NamedTuple):
     n_portions: int
     peak: int = 0  # PEAKED: the likeliest category
     link: int = IDENTITY  # ADDITIVE
-    monotone: int = 1  # ADDITIVE
+    monotone: int = 1  # ADDITIVE; for STEPS, whether an attribute cannot be reversed
+    first_step: int = 0  # STEPS
 
 
 class Restrictions(NamedTuple):
@@ -42,21 +43,61 @@ class Restrictions(NamedTuple):
 
     parts: Ints  # part x the fields of `Part`
     lower: Ints  # row x attribute of the item: the row without that attribute, or -1
+    steps: Ints  # `parts` and `lower` of the items' steps, which have a binary table of their own
+    step_lower: Ints
+    step_rows: Ints  # row x step of the item: the row of that table, or -1
 
 
 @inlined
 def part_at(parts: Ints, i: int) -> Part:
     """Row ``i`` of `Restrictions.parts`."""
     p = parts[i]
-    return Part(p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8])
+    return Part(p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9])
 
 
-@kernel
-def fill_part(part: Part, lower: Ints, portions: Any, table: Any, wanted: Wanted) -> bool:
+@inlined
+def fill_part(
+    part: Part, restrictions: Restrictions, portions: Any, table: Any, wanted: Wanted
+) -> bool:
     """Write a part's rows into ``table``, and say whether its portions are allowed.
 
     Given a ``wanted`` table, first set each portion so as to come close to that.
     """
+    if part.kind == STEPS:
+        return _in_steps(part, restrictions, portions, table, wanted)
+    return _at_once(part, restrictions.lower, portions, table, wanted)
+
+
+@kernel
+def _in_steps(
+    part: Part, restrictions: Restrictions, portions: Any, table: Any, wanted: Wanted
+) -> bool:
+    """Each step passes on a part of those who reached it. Its binary table is always allowed."""
+    step_rows, lower, n = restrictions.step_rows, restrictions.step_lower, part.n_categories
+    chances, end = np.empty((len(lower), 2), table.dtype), part.first_row + part.n_rows
+    for row in range(part.first_row, end):
+        table[row, 0] = 1.0
+    for c in range(n - 1):
+        step = part_at(restrictions.steps, part.first_step + c)
+        if wanted is None:
+            _at_once(step, lower, portions, chances, None)
+        else:
+            goal, tried = np.zeros(chances.shape), np.full(len(chances), FLOOR)
+            for row in range(part.first_row, end):
+                goal[step_rows[row, c], 1] += _tail(wanted, row, c + 1, n)
+                tried[step_rows[row, c]] += _tail(wanted, row, c, n)
+            for row in range(step.first_row, step.first_row + step.n_rows):
+                goal[row, 1] /= tried[row]
+            _at_once(step, lower, portions, chances, goal)
+        for row in range(part.first_row, end):
+            reached, own = table[row, c], step_rows[row, c]
+            table[row, c] = _larger(reached * chances[own, 0], FLOOR)
+            table[row, c + 1] = _larger(reached * chances[own, 1], FLOOR)
+    return True
+
+
+@kernel
+def _at_once(part: Part, lower: Ints, portions: Any, table: Any, wanted: Wanted) -> bool:
     if part.kind == PEAKED:
         _peaked(part, portions, table, wanted)
     elif part.kind == RISING:
@@ -75,7 +116,7 @@ def fill_table(restrictions: Restrictions, portions: Floats, table: Floats, want
     allowed = True
     for i in range(len(restrictions.parts)):
         part = part_at(restrictions.parts, i)
-        allowed &= fill_part(part, restrictions.lower, portions, table, wanted)
+        allowed &= fill_part(part, restrictions, portions, table, wanted)
     return allowed
 
 
@@ -88,7 +129,7 @@ def pull_back(restrictions: Restrictions, portions: Floats, by_cell: Floats) -> 
         part = part_at(restrictions.parts, i)
         for s in range(part.first_portion, part.first_portion + part.n_portions):
             moved[s] += 1e-120j
-            fill_part(part, restrictions.lower, moved, table, None)
+            fill_part(part, restrictions, moved, table, None)
             moved[s] = portions[s]
             for row in range(part.first_row, part.first_row + part.n_rows):
                 for c in range(part.n_categories):

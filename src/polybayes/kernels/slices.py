@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polybayes.arrays import Floats, Ints
+from polybayes.arrays import Floats
 from polybayes.compiled import inlined, kernel
 from polybayes.kernels.restrictions import FLOOR, Part, Restrictions, fill_part, part_at
 
@@ -17,10 +17,9 @@ def update_portions(
     rng: np.random.Generator,
 ) -> None:
     """Slice-sample each portion given the counts (Neal, 2003), and keep ``table`` in step."""
-    lower = restrictions.lower
     for i in range(len(restrictions.parts)):
         part = part_at(restrictions.parts, i)
-        loglik = _loglik(part, lower, portions, counts, table)
+        loglik = _loglik(part, restrictions, portions, counts, table)
         for s in range(part.first_portion, part.first_portion + part.n_portions):
             a, b = portion_prior[s, 0], portion_prior[s, 1]
             # A Beta with a < 1 has a pole at zero, which the coordinate portion ** a removes.
@@ -32,7 +31,7 @@ def update_portions(
                 portions[s] = min(max(there ** (1 / power), FLOOR), 1 - 1e-15)
                 if right - left < 1e-14:
                     portions[s], level = kept, -np.inf
-                loglik = _loglik(part, lower, portions, counts, table)
+                loglik = _loglik(part, restrictions, portions, counts, table)
                 if not loglik + _log_beta(portions[s], a - power, b - 1) < level:
                     break
                 left, right = (there, right) if there < here else (left, there)
@@ -44,8 +43,10 @@ def _log_beta(x: float, p: float, q: float) -> float:
 
 
 @inlined
-def _loglik(part: Part, lower: Ints, portions: Floats, counts: Floats, table: Floats) -> float:
-    if not fill_part(part, lower, portions, table, None):
+def _loglik(
+    part: Part, restrictions: Restrictions, portions: Floats, counts: Floats, table: Floats
+) -> float:
+    if not fill_part(part, restrictions, portions, table, None):
         return -np.inf
     loglik = 0.0
     for row in range(part.first_row, part.first_row + part.n_rows):

@@ -11,18 +11,42 @@ from polybayes.kernels.isotonic import pool_violators
 from polybayes.kernels.restrictions import (
     PEAKED,
     RISING,
+    STEPS,
     Restrictions,
     is_rising,
     part_at,
 )
 from polybayes.measurement.layout import Layout
+from polybayes.measurement.steps import fill_from_steps, step_counts, step_table
 
 
 def constrained_m_step(layout: Layout) -> Callable[[Floats, Floats, Floats], None] | None:
     """A function of (counts, current table, unconstrained maximum) that corrects the last."""
-    if not layout.parts:
+    if any(item.steps for item in layout.items):
+        return _by_steps(layout)
+    return _at_once(layout)
+
+
+def _by_steps(layout: Layout) -> Callable[[Floats, Floats, Floats], None]:
+    """Each step is a binary item, answered by those who reached it."""
+    others, of_steps = _at_once(layout), _at_once(layout.steps)
+
+    def constrain(counts: Floats, current: Floats, table: Floats) -> None:
+        if others:
+            others(counts, current, table)
+        steps = step_table(layout, counts)
+        if of_steps:
+            of_steps(step_counts(layout, counts), step_table(layout, current), steps)
+        fill_from_steps(layout, steps, table)
+
+    return constrain
+
+
+def _at_once(layout: Layout) -> Callable[[Floats, Floats, Floats], None] | None:
+    kinds = {part.kind for part in layout.parts}
+    if not any(item.lower.size for item in layout.items) and PEAKED not in kinds:
         return None
-    if layout.parts[0].kind == PEAKED:
+    if PEAKED in kinds:
         return lambda _, __, table: _pool_rows(layout.restrictions.parts, table)
     designs = [layout.items[layout.row_item[part.first_row]].design for part in layout.parts]
     effects = np.zeros((len(layout.is_cell), layout.restrictions.lower.shape[1] + 1))
@@ -54,10 +78,12 @@ def _maximise_items(
     current: Floats,
     table: Floats,
 ) -> None:
-    parts, lower = restrictions
+    parts, lower = restrictions.parts, restrictions.lower
     for i in range(len(parts)):
         part = part_at(parts, i)
         first, size, n = part.first_row, part.n_rows, part.n_categories
+        if part.kind == STEPS:
+            continue
         if part.kind == RISING:
             if is_rising(part, lower, table, 0.0):
                 continue

@@ -43,6 +43,7 @@ class Item:
     lower: Ints = field(default_factory=lambda: np.empty((0, 0), int))  # as in `Restrictions`
     design: Floats | None = None  # row x effect, in an additive item
     curve: Any = None  # row x attribute, as a DataFrame, if the rows' prior is centred on a curve
+    steps: Sequence["Item"] = ()  # binary items, if this one is solved in steps
 
     @property
     def n_parameters(self) -> int:
@@ -105,6 +106,7 @@ class Layout:
     def restrictions(self) -> Restrictions:
         """The restricted parts of the table."""
         parts, first_portion = [], 0
+        steps: list[Part] = []
         depth = max(item.lower.shape[1] for item in self.items)
         lower = np.full((self.first_row[-1], depth), -1)
         for item, first in zip(self.items, self.first_row, strict=False):
@@ -113,9 +115,28 @@ class Layout:
                 lower[first : first + len(own), : own.shape[1]] = own
             for kind, rows, prior, *options in item.restrictions:
                 size = (first + rows.start, len(rows), len(item.categories))
-                parts.append(Part(kind, *size, first_portion, len(prior), *options))
-                first_portion += len(prior)
-        return Restrictions(np.array(parts, np.int64).reshape(-1, len(Part._fields)), lower)
+                part = Part(kind, *size, first_portion, len(prior), *options)
+                parts.append(part._replace(first_step=len(steps)))
+                for step in self.steps.parts[len(steps) :][: len(item.steps)] if item.steps else ():
+                    steps.append(step._replace(first_portion=first_portion))
+                    first_portion += step.n_portions
+                first_portion = part.first_portion + part.n_portions
+        step_lower = self.steps.restrictions.lower if steps else lower[:0]
+        return Restrictions(_as_array(parts), lower, _as_array(steps), step_lower, self.step_rows)
+
+    @cached_property
+    def steps(self) -> "Layout":
+        """The steps of the items that have any."""
+        return Layout([step for item in self.items for step in item.steps])
+
+    @cached_property
+    def step_rows(self) -> Ints:
+        """Row x step of the item: the row of the table of the `steps`, or -1."""
+        rows, first = np.full((len(self.is_cell), self.is_cell.shape[1] - 1), -1), 0
+        for item, own in zip(self.items, self.rows, strict=True):
+            for place, step in enumerate(item.steps):
+                rows[own, place], first = first + step.group, first + len(step.labels)
+        return rows
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -202,3 +223,7 @@ class Layout:
         if self.parts:
             fill_table(self.restrictions, portions, table.copy(), table)
         return portions
+
+
+def _as_array(parts: list[Part]) -> Ints:
+    return np.array(parts, np.int64).reshape(-1, len(Part._fields))

@@ -56,8 +56,8 @@ def allowed_portions(layout: Layout) -> Floats:
 
 
 def _each_part(layout: Layout) -> list[Restrictions]:
-    parts, lower = layout.restrictions
-    return [Restrictions(parts[i : i + 1], lower) for i in range(len(parts))]
+    whole = layout.restrictions
+    return [whole._replace(parts=whole.parts[i : i + 1]) for i in range(len(whole.parts))]
 
 
 def _portions_of_part(layout: Layout, position: int) -> slice:

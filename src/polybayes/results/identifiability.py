@@ -17,7 +17,7 @@ from polybayes.display import Described
 from polybayes.errors import listing, require_count
 from polybayes.inference.ascent import SAME_VALUE, search
 from polybayes.inputs.responses import Patterns
-from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
+from polybayes.kernels.restrictions import ADDITIVE, STEPS, Part, fill_table
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
 from polybayes.results.fit import Fit
@@ -176,7 +176,7 @@ def information_at(
 
 
 def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
-    """Rows that differ clearly. Of the restrictions only additivity can change a rank."""
+    """Rows that differ clearly. Of the restrictions only additivity and steps can change a rank."""
     steps = (spec.n_categories - 1)[spec.row_item, None]
     distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.relative_levels[:, None] * steps)
     table = np.exp(rng.uniform(-1, 1, distance.shape) - 2.5 * np.minimum(distance, 1))
@@ -192,6 +192,9 @@ def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
             )
         parts = np.array(additive, np.int64).reshape(-1, len(Part._fields))
         fill_table(spec.restrictions._replace(parts=parts), portions, table, None)
+    if stepwise := [part for part in spec.parts if part.kind == STEPS]:
+        restrictions = spec.restrictions._replace(parts=np.array(stepwise, np.int64))
+        fill_table(restrictions, np.full(len(spec.portion_prior), 0.5), table, table.copy())
     return table
 
 

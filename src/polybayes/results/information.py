@@ -11,8 +11,10 @@ import numpy as np
 
 from polybayes.arrays import Bools, Floats
 from polybayes.inputs.responses import Patterns
-from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED
+from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED, STEPS
 from polybayes.latent.specification import Specification
+from polybayes.measurement.layout import Layout
+from polybayes.measurement.steps import cells_by_chance, step_counts, step_table
 from polybayes.priors.vectors import contrasts
 
 MOST_PARAMETERS = 5000
@@ -77,7 +79,7 @@ def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, A
     tails = table[:, ::-1].cumsum(axis=1)[:, ::-1]
     for part in spec.parts:
         rows = slice(part.first_row, part.first_row + part.n_rows)
-        if part.kind == ADDITIVE:  # the other groups inform even an empty one
+        if part.kind in (ADDITIVE, STEPS):  # the other groups inform even an empty one
             at_zero[rows], empty[rows] = table[rows] < 1e-5, False
         if part.kind == PEAKED:
             equal = np.abs(np.diff(table[rows])) < 1e-9
@@ -94,13 +96,20 @@ def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, A
     return at_zero | empty, np.where(empty, EMPTY, np.where(at_zero | alone | tied, BOUNDARY, ""))
 
 
-def item_bases(spec: Specification, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
+def item_bases(spec: Layout, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
     """For each item, cell x direction: how its table can change with the zeros held."""
     from scipy.linalg import null_space
     from scipy.sparse import block_diag
 
     for item, first in zip(spec.items, spec.first_row, strict=False):
         n, rows = len(item.categories), range(first, first + len(item.labels))
+        if item.steps:
+            own = Layout([item])
+            steps, tried = step_table(own, table[rows, :n]), sizes[rows, None] * table[rows, :n]
+            is_held = step_counts(own, 1.0 * ~at_zero[rows, :n]) == 0
+            bases = item_bases(own.steps, steps, step_counts(own, tried).sum(axis=1), is_held)
+            yield cells_by_chance(own, steps) @ block_diag(list(bases), format="csr")[1::2]
+            continue
         if item.design is None:
             by_row = [contrasts(table[r, :n], ~at_zero[r, :n], max(sizes[r], 1e-12)) for r in rows]
             yield block_diag(by_row, format="csr")

@@ -16,7 +16,9 @@ _SAME_SHARES = 0.005
 
 def maxima(spec: Specification, patterns: Patterns, ends: Sequence[Solution]) -> pd.DataFrame:
     """See `Estimate.maxima`. The ``ends`` of the starts come best first."""
-    best, distinct, starts = ends[0], [], []
+    best = ends[0]
+    distinct: list[Solution] = []
+    starts: list[int] = []
     for end in ends:
         if best.loglik - end.loglik > RIVAL:
             break

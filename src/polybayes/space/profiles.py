@@ -9,13 +9,19 @@ import pandas as pd
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.names import as_list, match
+from polybayes.space.levels import Levels, level_order
 from polybayes.space.space import Mirror, Space, neighbour_table
 
 type Hierarchy = Iterable[Sequence[str]] | Mapping[str, str | Iterable[str]]
 
 
-def read_hierarchy(hierarchy: Hierarchy | None, attributes: Sequence[str]) -> list[tuple[str, str]]:
-    """(prerequisite, dependent) pairs, from chains of names or a dict of prerequisites."""
+def read_hierarchy(hierarchy: Hierarchy | None, levels: Levels) -> list[tuple[str, str]]:
+    """(prerequisite, dependent) pairs, from chains of names or a dict of prerequisites.
+
+    An attribute with several levels stands for its first. Their own order is added.
+    """
+    attributes = [level for own in levels.values() for level in own]
+    meant = {level: level for level in attributes} | {name: own[0] for name, own in levels.items()}
     if isinstance(hierarchy, Mapping):
         chains = [[first, then] for then, needs in hierarchy.items() for first in as_list(needs)]
     else:
@@ -24,13 +30,14 @@ def read_hierarchy(hierarchy: Hierarchy | None, attributes: Sequence[str]) -> li
         chains = [entries] if one_chain else [as_list(entry) for entry in entries]
     pairs: list[tuple[str, str]] = []
     for chain in chains:
-        found = match(chain, attributes)
+        found = match(chain, list(meant))
         if unknown := [name for name, hit in zip(chain, found, strict=True) if hit is None]:
             raise InputError(f"The hierarchy names {listing(unknown)}, not among the attributes.")
         if len(chain) < 2:
             raise InputError(f"The hierarchy gives {listing(chain)} no prerequisite or dependent.")
-        names = [str(name) for name in found]
+        names = [meant[str(name)] for name in found]
         pairs += zip(names, names[1:], strict=False)
+    pairs += level_order(levels)
     learning_order(attributes, pairs)
     return list(dict.fromkeys(pairs))
 
@@ -47,13 +54,23 @@ def learning_order(attributes: Sequence[str], pairs: Sequence[tuple[str, str]]) 
         raise InputError(f"The hierarchy goes round in a circle: {circle}.") from None
 
 
-def possible_profiles(attributes: Sequence[str], pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """Profile x attribute, 0 or 1: every profile that respects the prerequisites."""
+def possible_profiles(
+    attributes: Sequence[str],
+    pairs: Sequence[tuple[str, str]],
+    implied: Sequence[tuple[str, str]] = (),
+) -> pd.DataFrame:
+    """Profile x attribute, 0 or 1: every profile that respects the prerequisites.
+
+    Of an ``implied`` pair, a profile's name leaves out the first where it has the second.
+    """
     names = list(attributes)
     mastery = (np.arange(2 ** len(names))[:, None] >> np.arange(len(names)) & 1).astype(np.int8)
     for first, then in pairs:
         mastery = mastery[mastery[:, names.index(first)] >= mastery[:, names.index(then)]]
-    index = pd.Index(profile_labels(mastery, names), name="profile")
+    shown = mastery.copy()
+    for first, then in implied:
+        shown[:, names.index(first)] -= mastery[:, names.index(then)]
+    index = pd.Index(profile_labels(shown, names), name="profile")
     if not index.is_unique:
         raise InputError(
             f"Two profiles would both be called {listing(index[index.duplicated()][:1])}; rename "

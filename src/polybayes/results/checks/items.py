@@ -67,7 +67,7 @@ def _statistics(
             level + np.arange(n_items) * (_LEVELS + 1),
             answered * patterns.counts[where, None],
         )
-        for own, values in zip(sums, [answered, scores - mean, square - mean**2], strict=True):
+        for own, values in zip(sums, [np.ones(1), scores - mean, square - mean**2], strict=True):
             own += np.bincount(cell.ravel(), (people * values).ravel(), len(own))
     by_item = sums.reshape(3, n_items, -1).swapaxes(0, 1)
     x2, groups, rmsd = np.array([_pooled(*own) for own in by_item]).T

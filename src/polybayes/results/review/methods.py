@@ -19,6 +19,9 @@ WORKS = {
     ("Johnson", "2018"): "Johnson, M. S., & Sinharay, S. (2018). Measures of agreement to assess "
     "attribute-level classification accuracy and consistency for cognitive diagnostic assessments. "
     "Journal of Educational Measurement, 55, 635–664.",
+    ("Ma &", "2016"): "Ma, W., & de la Torre, J. (2016). A sequential cognitive diagnosis model "
+    "for polytomous responses. British Journal of Mathematical and Statistical Psychology, 69, "
+    "253–275.",
     ("Maydeu-Olivares", "2006"): "Maydeu-Olivares, A., & Joe, H. (2006). Limited information "
     "goodness-of-fit testing in multidimensional contingency tables. Psychometrika, 71, 713–732.",
     ("Newton", "1994"): "Newton, M. A., & Raftery, A. E. (1994). Approximate Bayesian inference "
