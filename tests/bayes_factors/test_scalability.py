@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polybayes as pb
-from polybayes.bayes_factors.scalability import coefficients
+from polybayes.bayes_factors.covariances import coefficients
 from polybayes.errors import FitWarning
 
 
@@ -33,15 +35,14 @@ def test_pairs_are_covariances_over_those_of_the_sorted_answers(frame):
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)
-@given(st.integers(0, 10**6))
-def test_errors_are_the_delta_method_by_finite_differences(seed):
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.2]))
+def test_errors_are_the_delta_method_by_finite_differences(seed, skipped):
     rng = np.random.default_rng(seed)
     ranks = rng.integers(0, [2, 3, 5], (25, 3))
+    ranks[rng.random(ranks.shape) < skipped] = -1
     weights = rng.integers(10**7, 10**8, 25)
-    base = coefficients(ranks, weights).items
-    slopes = np.array(
-        [coefficients(ranks, weights + row).items[0] for row in np.eye(25, dtype=int)]
-    )
+    base = coefficients(ranks, weights)
+    slopes = np.array([coefficients(ranks, weights + row)[0] for row in np.eye(25, dtype=int)])
     np.testing.assert_allclose(base[1], np.sqrt(weights @ (slopes - base[0]) ** 2), rtol=1e-4)
 
 
@@ -66,7 +67,7 @@ def test_uses_ranks_and_complete_rows(frame):
     assert table.attrs["n"] == 280
     holed.loc[:199, "focal"] = np.nan
     with pytest.warns(FitWarning, match="100 of 300"):
-        pb.scalability(holed)
+        pb.scalability(holed, pairwise=False)
 
 
 def test_bad_input(frame):
@@ -87,3 +88,31 @@ def test_each_pair_uses_those_who_answered_it(frame):
         both = skipped[list(pair)].dropna()
         alone = pb.scalability(both).loc["scale"]
         assert (row.H, row.se, row.n) == pytest.approx((alone.H, alone.se, len(both)))
+
+
+def test_booklets_are_taken_pair_by_pair(frame):
+    booklets = frame.astype(float)
+    booklets.iloc[:150, 0] = booklets.iloc[150:, 1] = booklets.iloc[::3, 2] = np.nan
+    covariance, most = np.zeros((2, 4, 4))
+    for i, j in itertools.permutations(range(4), 2):
+        if len(both := booklets.iloc[:, [i, j]].dropna()):
+            covariance[i, j] = both.cov(ddof=0).iloc[0, 1]
+            most[i, j] = both.apply(np.sort).cov(ddof=0).iloc[0, 1]
+    table = pb.scalability(booklets)
+    np.testing.assert_allclose(table.H[:-1], covariance.sum(axis=1) / most.sum(axis=1))
+    assert table.H["scale"] == pytest.approx(covariance.sum() / most.sum())
+    assert table.attrs["n"] == 300
+    with pytest.raises(pb.InputError, match="answered every item"):
+        pb.scalability(booklets, pairwise=False)
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_scales_are_treated_apart(frame, pairs):
+    labels = pd.Series([2, 1, 2, 1], frame.columns)
+    table = pb.scalability(frame.assign(note="text"), scales=labels, pairs=pairs)
+    for scale in (1, 2):
+        alone = pb.scalability(frame.loc[:, labels == scale], pairs=pairs)
+        pd.testing.assert_frame_equal(table.loc[str(scale)], alone)
+    assert table.attrs["n"] == {"1": 300, "2": 300}
+    with pytest.raises(pb.InputError, match="two items in the scale 'b'"):
+        pb.scalability(frame, scales={"a": ["item1", "item2"], "b": ["focal"]})

@@ -1,7 +1,7 @@
 """The monotonicity test, from responses or from one item's table of counts."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from polybayes.arrays import Seed
+from polybayes.bayes_factors.diagnosis import Diagnosis, Examiner
 from polybayes.bayes_factors.evidence import Evidence, evaluate
 from polybayes.bayes_factors.exact import MOST_RESPONDENTS
 from polybayes.bayes_factors.hypotheses import Hypothesis
@@ -19,6 +20,7 @@ from polybayes.bayes_factors.score_groups import cases
 from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import FitWarning, InputError
 from polybayes.inputs.codes import Categories
+from polybayes.inputs.membership import Scales
 from polybayes.inputs.names import Names
 from polybayes.parallel import n_threads, replicate
 from polybayes.seeds import fixed_seed
@@ -31,7 +33,7 @@ def monotonicity(
     *,
     items: Names | None = None,
     categories: Categories = None,
-    scales: Mapping[str, Names] | None = None,
+    scales: Scales = None,
     score_items: Names | None = None,
     score: Any = None,
     method: str = "gibbs",
@@ -63,7 +65,8 @@ def monotonicity(
     items, categories
         The items to test, and their codes from lowest to highest, as in `read_responses`.
     scales
-        ``{name: items}``. Each scale has its own manifest score; other items are left out.
+        ``{name: items}``, or the result of `select_scales`. Each scale has its own manifest
+        score; other items are left out.
     score_items
         The items that form the manifest score; by default, those tested. Each is split at the
         cut nearest to 50/50, and the item under test is left out of its own score. A test uses
@@ -101,9 +104,13 @@ def monotonicity(
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
-    tables = manifest_tables(responses, items, categories, scales, score_items, score)
+    responses, parts = manifest_tables(responses, items, categories, scales, score_items, score)
+    tables = [t for part in parts.values() for t in part.tables if t.item in part.tested]
+    diagnose = partial(
+        Examiner.of_scales, scales=parts, responses=responses, rest_score=score is None
+    )
     source = "rest score" if score is None else "supplied score"
-    return _test(tables, source, settings, n_jobs, progress)
+    return _test(tables, diagnose, source, settings, n_jobs, progress)
 
 
 def monotonicity_from_counts(
@@ -134,11 +141,14 @@ def monotonicity_from_counts(
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
-    return _test([given_table(table, str(item))], GIVEN, settings, n_jobs, progress)
+    tables = [given_table(table, str(item))]
+    diagnose = partial(Examiner.of_tables, tables=tables)
+    return _test(tables, diagnose, GIVEN, settings, n_jobs, progress)
 
 
 def _test(
     tables: Sequence[ManifestTable],
+    diagnose: Callable[[Examiner], Diagnosis],
     source: str,
     settings: Settings,
     n_jobs: int,
@@ -178,9 +188,8 @@ def _test(
     if done.failures:
         raise RuntimeError(f"A Bayes factor failed with {next(iter(done.failures.values()))}")
     found = {hypothesis: done.results[k] for k, hypothesis in enumerate(distinct)}
-    test = MonotonicityTest.of(
-        [(table, case, found[case.hypothesis]) for table, case in rows], source, settings
-    )
+    evidence = [(table, case, found[case.hypothesis]) for table, case in rows]
+    test = MonotonicityTest.of(evidence, diagnose(Examiner(settings, found)), source, settings)
     for caution in test.cautions:
         warnings.warn(caution, FitWarning, stacklevel=3)
     return test

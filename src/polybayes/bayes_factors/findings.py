@@ -1,22 +1,22 @@
 """Verdicts, and the plain sentences that report them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from polybayes.bayes_factors.advice import KEEP, UNRELATED, WEAK, Advice
 from polybayes.bayes_factors.manifest import ManifestTable
+from polybayes.bayes_factors.scalability import BENCHMARK
 from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import listing
-from polybayes.findings import CAUTION, ITEMS, PROBLEM, Finding, Kind, number
+from polybayes.findings import CAUTION, Finding, Kind, number
 
 SUPPORTED, INCONCLUSIVE, VIOLATED = "supported", "inconclusive", "violated"
 BOUNDS = ("lower bound", "upper bound")
-
-
-def _about_merging(ln_bf: float, runs: list[list[object]], **_: Any) -> str:
-    merges = ", and also ".join(listing(run, 99) for run in runs)
-    return f"has categories out of order (ln BF {ln_bf:.1f}): consider merging categories {merges}"
+RETEST = (
+    "Then test again, since each item is part of the score. A retest on the same people flatters, "
+    "as the changes were fitted to their answers: confirm it on new ones."
+)
 
 
 def _about_direction(subject: str, count: int) -> str:
@@ -27,28 +27,6 @@ def _about_direction(subject: str, count: int) -> str:
     )
 
 
-def _item_fault(name: str, sentence: str | Callable[..., str]) -> Kind:
-    advice = "Look at each flagged item's plot, then merge, reverse or drop as advised."
-    return Kind(name, ITEMS, "items", sentence, advice)
-
-
-RUNS_AGAINST = _item_fault(
-    "runs against", "runs against the score and probably needs `reverse`, or has it wrongly"
-)
-BLURRED = _item_fault(
-    "blurred score", "looks out of order, but its score includes items that need reversing first"
-)
-WHOLE_ITEM = _item_fault(
-    "item out of order",
-    "is out of order as a whole (ln BF {ln_bf:.1f}), though no single step is: look at its plot "
-    "before you keep it",
-)
-EVERY_STEP = _item_fault(
-    "all steps out of order",
-    "is out of order at every step (ln BF {ln_bf:.1f}), which merging cannot cure: check its "
-    "coding and wording, or drop it",
-)
-SOME_STEPS = _item_fault("steps out of order", _about_merging)
 WRONG_DIRECTION = Kind("wrong direction", "Score", "data", _about_direction)
 NO_SCORE = Kind(
     "no score",
@@ -64,6 +42,27 @@ ONLY_BOUNDS = Kind(
     "Sampling missed its target for {count} of the Bayes factors ({subject}), so the table gives "
     "bounds for them; raise `max_iterations` or `min_group` to get estimates.",
 )
+RESPONSE_STYLE = Kind(
+    "response style",
+    "Response style",
+    "items",
+    "The flags of {subject} fade once people with {style} answers to the other items are left "
+    "out. That looks like a response style, and not like bad items.",
+    "Screen the people with {style} answers before you change any item for their sake.",
+)
+WEAK_ITEMS = Kind(
+    "weak items",
+    "Scalability",
+    "items",
+    f"Mokken's H is below {BENCHMARK} for {{subject}}; such an item orders people only weakly.",
+)
+SEVERAL_TRAITS = Kind(
+    "several traits",
+    "Scalability",
+    "items",
+    "Mokken's H is low for {count} of {total} items, so these may not be one scale.",
+    "Find the scales before you drop any item, with pb.select_scales or the scales command.",
+)
 
 
 def judge(ln_bf: float, method: str, threshold: float) -> str:
@@ -78,33 +77,6 @@ def combine(verdicts: Sequence[str]) -> str:
     if VIOLATED in verdicts:
         return VIOLATED
     return INCONCLUSIVE if INCONCLUSIVE in verdicts else SUPPORTED
-
-
-def item_fault(table: ManifestTable, rows: pd.DataFrame, blurred: bool) -> Finding | None:
-    """What is wrong with one item, given its rows of the table.
-
-    ``blurred`` says that its score includes items that run the wrong way.
-    """
-    item, violated = [table.item], rows[rows.verdict == VIOLATED]
-    if table.runs_against:
-        return RUNS_AGAINST.found(PROBLEM, item)
-    if violated.empty:
-        return None
-    steps = violated[violated.category.notna()]
-    if blurred or steps.empty:
-        return (BLURRED if blurred else WHOLE_ITEM).found(PROBLEM, item, ln_bf=violated.ln_bf.min())
-    # Adjacent ratios involve two categories only, so they locate a fault best.
-    if (steps.form == "adjacent").any():
-        steps = steps[steps.form == "adjacent"]
-    ln_bf, steps = steps.ln_bf.min(), steps.drop_duplicates("category").sort_values("category")
-    if len(steps) == rows.category.max():
-        return EVERY_STEP.found(PROBLEM, item, ln_bf=ln_bf)
-    runs: list[list[object]] = []
-    for lower, upper in zip(steps.from_code, steps.to_code, strict=True):
-        if not runs or runs[-1][-1] != lower:
-            runs.append([lower])
-        runs[-1].append(upper)
-    return SOME_STEPS.found(PROBLEM, item, ln_bf=ln_bf, runs=runs)
 
 
 def sampling_summary(table: pd.DataFrame, settings: Settings) -> str:
@@ -170,11 +142,34 @@ def cautions(tables: Sequence[ManifestTable], table: pd.DataFrame) -> Iterator[F
         yield _only_bounds(bounds)
 
 
-def next_steps(table: pd.DataFrame, verdicts: pd.DataFrame, settings: Settings) -> list[str]:
+def shared_patterns(advice: Mapping[str, Advice]) -> Iterator[Finding]:
+    """What the advice on several items has in common."""
+    for style in dict.fromkeys(own.style for own in advice.values() if own.style):
+        items = [item for item, own in advice.items() if own.style == style]
+        yield RESPONSE_STYLE.found(CAUTION, items, style=style)
+    kinds = {item: own.finding.kind for item, own in advice.items()}
+    low = [item for item, kind in kinds.items() if kind in (WEAK, UNRELATED)]
+    if len(low) > max(len(advice) / 2, 2):
+        yield SEVERAL_TRAITS.found(CAUTION, low, count=len(low), total=len(advice))
+    elif weak := [item for item in low if kinds[item] is WEAK]:
+        yield WEAK_ITEMS.found(CAUTION, weak)
+
+
+def next_steps(
+    table: pd.DataFrame, verdicts: pd.DataFrame, shared: Sequence[Finding], settings: Settings
+) -> list[str]:
     """What to do, other than about the cautions and about each item."""
-    steps, flagged = [], (verdicts.advice != "").any()
-    if flagged and len(verdicts) > 1:
-        steps.append("After any change, run the test again, since each item is part of the score.")
+    steps = [finding.advice for finding in shared if finding.advice]
+    if (verdicts.action != KEEP).any():
+        steps.append(
+            "Look at each flagged item's plot, then reverse, merge or drop as advised; in Python, "
+            "`apply_advice` does that."
+        )
+        steps.append(RETEST)
+    elif (verdicts.advice != "").any():
+        steps.append(
+            "No item needs changing on this evidence, but look at the flagged ones' plots."
+        )
     untested = table[(table.method == "untestable") & table.category.notna()]
     if len(untested):
         steps.append(
@@ -186,8 +181,10 @@ def next_steps(table: pd.DataFrame, verdicts: pd.DataFrame, settings: Settings) 
             "With `min_group=0`, sparse score groups alone can flag a good item: confirm each flag "
             "with the default."
         )
-    if steps or flagged:
+    if steps:
         return steps
+    if shared:
+        return ["No item needs changing, but the weak ones add little to the scale."]
     if (verdicts.verdict == INCONCLUSIVE).any():
         return ["No item needs changing on this evidence; more respondents would sharpen it."]
     return ["No item needs changing: the scores can be treated as ordinal."]

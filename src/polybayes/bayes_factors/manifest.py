@@ -63,11 +63,14 @@ def median_split(responses: Responses) -> Bools:
     return responses.ranks >= np.array(cuts)
 
 
-def rest_score_tables(responses: Responses, in_score: Bools, scale: str) -> list[ManifestTable]:
+def rest_score_tables(
+    responses: Responses, in_score: Bools, scale: str, left_out: Bools | None = None
+) -> list[ManifestTable]:
     """Tabulate every item over the sum of the other split items that are ``in_score``.
 
     A test uses the people who answered the item and every item of its score: a prorated sum need
-    not order the latent variable in the way that the theorem requires.
+    not order the latent variable in the way that the theorem requires. ``left_out``, rows x
+    items, marks further people whom an item's table does not count.
     """
     passed = median_split(responses) & in_score
     skipped = (responses.ranks < 0) & in_score
@@ -80,7 +83,8 @@ def rest_score_tables(responses: Responses, in_score: Bools, scale: str) -> list
     tables = []
     for j, (item, codes) in enumerate(responses.categories.items()):
         shape = len(codes), int(in_score.sum() - in_score[j]) + 1
-        counts = _tabulate(ranks[:, j], totals - passed[:, j], weights, shape)
+        counted = weights if left_out is None else weights * ~left_out[complete, j]
+        counts = _tabulate(ranks[:, j], totals - passed[:, j], counted, shape)
         against = falls(_tabulate(ranks[:, j], aligned_totals - aligned[:, j], weights, shape))
         scores = np.arange(shape[1], dtype=float)
         fields = scores, counts, answered[j], against, bool(in_score[j])
@@ -173,7 +177,8 @@ def _minority_direction(passed: Bools, weights: Ints) -> Bools:
         return np.zeros(passed.shape[1], bool)
     loadings = np.linalg.eigh(np.cov(passed, rowvar=False, fweights=weights))[1][:, -1]
     signs = np.sign(loadings.round(9))
-    return signs * (signs.sum() or loadings.sum()) < 0
+    votes = signs[np.abs(loadings) > np.abs(loadings).max() / 3]  # an unrelated item has no say
+    return signs * (votes.sum() or loadings.sum()) < 0
 
 
 def _aligned_score(score: Any, index: pd.Index) -> Floats:

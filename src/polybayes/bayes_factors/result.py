@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ import pandas as pd
 from polybayes import __version__
 from polybayes.arrays import Floats
 from polybayes.bayes_factors import findings
+from polybayes.bayes_factors.actions import Changes, carry_out
+from polybayes.bayes_factors.advice import DROP, REVERSE, Advice, advise
+from polybayes.bayes_factors.diagnosis import Diagnosis
 from polybayes.bayes_factors.evidence import Evidence
 from polybayes.bayes_factors.hypotheses import FORMS
 from polybayes.bayes_factors.manifest import ManifestTable
@@ -24,6 +27,7 @@ from polybayes.bayes_factors.settings import Settings
 from polybayes.errors import InputError, listing
 from polybayes.findings import Finding
 from polybayes.inputs.names import find
+from polybayes.inputs.responses import Responses
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,6 +58,8 @@ class MonotonicityTest:
         Where the manifest score came from.
     settings
         The arguments as used, the seed among them.
+    diagnosis
+        The figures behind the advice.
     version
         The version of polybayes that ran the test.
     """
@@ -63,11 +69,16 @@ class MonotonicityTest:
     traces: Floats | None
     score: str
     settings: Settings
+    diagnosis: Diagnosis
     version: str = __version__
 
     @classmethod
     def of(
-        cls, rows: Sequence[tuple[ManifestTable, Case, Evidence]], score: str, settings: Settings
+        cls,
+        rows: Sequence[tuple[ManifestTable, Case, Evidence]],
+        diagnosis: Diagnosis,
+        score: str,
+        settings: Settings,
     ) -> MonotonicityTest:
         """Collect the evidence on each case of each item."""
         tables = {table: k for k, table in enumerate(dict.fromkeys(row[0] for row in rows))}
@@ -86,7 +97,7 @@ class MonotonicityTest:
         )
         traces = [evidence.trace for *_, evidence in rows if evidence.trace is not None]
         stacked = np.stack(traces, axis=-1) if traces else None
-        return cls(tuple(tables), records, stacked, score, settings)
+        return cls(tuple(tables), records, stacked, score, settings, diagnosis)
 
     @property
     def items(self) -> tuple[str, ...]:
@@ -150,35 +161,101 @@ class MonotonicityTest:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """One row for each item, by the paper's rule for combining its steps.
+        """One row for each item: the paper's verdicts, and one action.
 
-        A form is violated if any step is, and supported if all are; ``verdict`` applies the same
-        rule across the three forms. ``n`` people were in the item's table, of the ``answered``
-        who answered it. ``advice`` is empty unless the item needs attention.
+        ``cumulative``, ``continuation``, ``adjacent``, ``verdict``
+            A form is violated if any step is, and supported if all are; ``verdict`` applies the
+            same rule across the three forms.
+        ``n``, ``answered``
+            The people in the item's table, and those who answered it.
+        ``H``
+            Mokken's H with the items of the score, once those that run against it are turned.
+            Over a supplied score or from counts, it is H with the score itself.
+        ``action``, ``reason``
+            "keep", "reverse", "merge" or "drop", and why.
+        ``fall``, ``people``
+            The size of the worst violation: the ratio's drop in probability, and the number of
+            answers that are out of order.
+        ``fragile``, ``style``
+            Whether a handful of answers in one score group would lift the flag; and "extreme" or
+            "straight-line" where it is put down to that response style.
+        ``advice``
+            The reason as a sentence, for the items that need attention only.
         """
         rows = []
-        advice = {f.subject[0]: f"Item '{f.subject[0]}' {f.text}." for f in self._faults}
-        for position, own in self.table.groupby(self.records.position):
-            table, steps = self.tables[position], own[own.category.notna()]
-            forms = {f: findings.combine(steps.verdict[steps.form == f].tolist()) for f in FORMS}
+        verdicts = self.table[self.table.category.notna()].groupby(["item", "form"]).verdict
+        combined = {key: findings.combine(own.tolist()) for key, own in verdicts}
+        for table in self.tables:
+            forms = {form: combined[table.item, form] for form in FORMS}
+            advice = self._advice[table.item]
+            reason, worst = advice.finding.text, advice.worst
             rows.append(
-                ({"scale": table.scale} if "scale" in own else {})
+                ({"scale": table.scale} if "scale" in self.table else {})
                 | forms
                 | {
                     "verdict": findings.combine(list(forms.values())),
                     "n": int(table.counts.sum()),
                     "answered": table.answered,
-                    "advice": advice.get(table.item, ""),
+                    "H": self.diagnosis.items[table.item].h,
+                    "action": advice.action,
+                    "fall": worst.fall if worst else np.nan,
+                    "people": worst.people if worst else None,
+                    "fragile": advice.fragile,
+                    "style": advice.style,
+                    "reason": reason,
+                    "advice": f"Item '{table.item}' {reason}." if advice.needs_attention else "",
                 }
             )
-        return pd.DataFrame(rows, index=pd.Index(self.items, name="item"))
+        frame = pd.DataFrame(rows, index=pd.Index(self.items, name="item"))
+        return frame.astype({"people": "Int64"})
 
     @cached_property
-    def _faults(self) -> list[Finding]:
-        blurred = {t.scale for t in self.tables if t.runs_against and t.in_score}
-        rows = zip(self.tables, self.table.groupby(self.records.position), strict=True)
-        found = (findings.item_fault(t, own, t.scale in blurred) for t, (_, own) in rows)
-        return [fault for fault in found if fault]
+    def _advice(self) -> dict[str, Advice]:
+        whole = self.flagged[self.flagged.category.isna()].groupby("item").ln_bf.min().to_dict()
+        rules = self.settings.threshold, self.settings.min_group > 0
+        advice: dict[str, Advice] = {}
+        for scale in dict.fromkeys(table.scale for table in self.tables):
+            tables = [table for table in self.tables if table.scale == scale]
+            own = advise(tables, self.diagnosis.items, whole, *rules)
+            advice |= zip((table.item for table in tables), own, strict=True)
+        return advice
+
+    @cached_property
+    def _shared(self) -> list[Finding]:
+        return list(findings.shared_patterns(self._advice))
+
+    @property
+    def scalability(self) -> pd.DataFrame | None:
+        """`scalability` of the tested items as they were scored; None for a single item."""
+        return self.diagnosis.scalability
+
+    def apply_advice(self, responses: Any) -> Responses:
+        """Reverse, merge and drop the items as ``verdicts["action"]`` says.
+
+        A retest on the same people flatters, since the changes were fitted to their answers.
+
+        Parameters
+        ----------
+        responses
+            The tested answers or new ones: `Responses`, or raw answers, which are coded as the
+            tested ones were. What has been done to `Responses` already is not done again.
+
+        Returns
+        -------
+        Responses
+            Ready to test again. Items that were not tested stay as they are.
+        """
+        return carry_out(responses, self.diagnosis.coding, self.changes)
+
+    @property
+    def changes(self) -> Changes:
+        """What `apply_advice` does: the items to ``reverse``, ``merge`` and ``drop``."""
+        advice, mirrors = self._advice, self.diagnosis.mirrors
+        return Changes(
+            reverse={i: mirrors.get(i, ()) for i, own in advice.items() if own.action == REVERSE},
+            merge={item: own.runs for item, own in advice.items() if own.runs},
+            drop=[item for item, own in advice.items() if own.action == DROP],
+        )
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -214,7 +291,9 @@ class MonotonicityTest:
     def next_steps(self) -> list[str]:
         """What to do, in one or more sentences."""
         advice = [sentence for sentence in self.verdicts["advice"] if sentence]
-        return advice + findings.next_steps(self.table, self.verdicts, self.settings)
+        shared = [finding.text for finding in self._shared]
+        general = findings.next_steps(self.table, self.verdicts, self._shared, self.settings)
+        return advice + shared + general
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -280,8 +359,8 @@ class MonotonicityTest:
         from polybayes.bayes_factors.tree import to_datatree, trace_labels
 
         tables = tuple(table if self.score == GIVEN else table.pooled() for table in self.tables)
-        fields = self.records, self.traces, self.score, self.settings, self.version
-        return to_datatree(trace_labels(self.table), tables, *fields)
+        fields = self.records, self.traces, self.score, self.settings, self.diagnosis
+        return to_datatree(trace_labels(self.table), tables, *fields, self.version)
 
     @classmethod
     def from_datatree(cls, tree: xr.DataTree) -> MonotonicityTest:
@@ -309,7 +388,8 @@ class MonotonicityTest:
             dict(zip(self.items, self.tables, strict=True)),
             self.table,
             self.verdicts,
-            self._faults,
+            self._advice,
+            self.scalability,
         )
         return MonotonicityReview(*found, self.traces, self.score, self.settings, self.version)
 
@@ -326,7 +406,7 @@ class MonotonicityTest:
         sentences = [self.items_summary, *self.cautions, *self.next_steps]
         if self.converged:
             sentences.append(self.sampling_summary)
-        return title, self.verdicts.drop(columns=["answered", "advice"]), sentences
+        return title, self.verdicts.loc[:, :"action"].drop(columns="answered").round(2), sentences
 
     def __repr__(self) -> str:
         title, verdicts, sentences = self._display()

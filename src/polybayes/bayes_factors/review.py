@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 
 from polybayes.arrays import Floats
 from polybayes.bayes_factors import findings, plots
+from polybayes.bayes_factors.advice import KEEP, MERGE, REVERSE, Advice
 from polybayes.bayes_factors.manifest import FEWEST_SHOWN, ManifestTable
 from polybayes.bayes_factors.ratios import posterior_ratios
 from polybayes.bayes_factors.settings import Settings
-from polybayes.findings import CAUTION, FINE, NOTE, PROBLEM, Finding, Kind, Verdict, number
+from polybayes.findings import CAUTION, FINE, NOTE, PROBLEM, Kind, Verdict, number
 from polybayes.inputs.codes import span
 from polybayes.reports.figures import WIDTH, shorten
 from polybayes.reports.page import Block, Facts, Page, Picture, Section, Table, provenance
@@ -23,33 +24,48 @@ MONOTONICITY = Kind("monotonicity", "Monotonicity", "evidence", "{summary}")
 PRECISION = Kind("precision", "Precision", "convergence", "{summary}")
 
 
+def action_table(items: pd.DataFrame, caption: str) -> Table:
+    """The items with their ``action`` and ``reason``, those to change first."""
+    items = items.iloc[(items["action"] == KEEP).argsort(kind="stable")]
+    items = items.assign(reason=items["reason"].str.replace("`reverse`", "reversing"))
+    return Table.of("One action for each item", items, caption, most=MOST_LISTED, digits=2)
+
+
 @dataclass(eq=False)
 class MonotonicityReview:
-    """The parts of a `MonotonicityTest`. That holds no responses, so Mokken's H is set apart."""
+    """The parts of a `MonotonicityTest`."""
 
     manifests: dict[str, ManifestTable]
     table: pd.DataFrame
     verdicts: pd.DataFrame
-    faults: list[Finding]
+    advice: dict[str, Advice]
+    scalability: pd.DataFrame | None
     traces: Floats | None
     score: str
     settings: Settings
     version: str
-    scalability: pd.DataFrame | None = None
     notices: tuple[str, ...] = ()
 
     @cached_property
     def verdict(self) -> Verdict:
         """Whether the numbers can be trusted, and which items need attention."""
-        faults, total = self.faults, len(self.verdicts)
-        cautions = list(findings.cautions(list(self.manifests.values()), self.table))
+        faults = [own.finding for own in self.advice.values() if own.needs_attention]
+        actions = [own.action for own in self.advice.values() if own.action != KEEP]
+        shared, total = list(findings.shared_patterns(self.advice)), len(self.verdicts)
+        cautions = [*findings.cautions(list(self.manifests.values()), self.table), *shared]
         undecided = (self.verdicts["verdict"] == findings.INCONCLUSIVE).all()
-        order = level = PROBLEM if faults else NOTE if undecided else FINE
-        if any(fault.kind is findings.RUNS_AGAINST for fault in faults):
+        order = PROBLEM if actions else CAUTION if faults else NOTE if undecided else FINE
+        level, changed = order, f"{len(actions)} of {number(total, 'item')}"
+        if REVERSE in actions:
             headline = "Some items run against the score: settle their direction first."
+        elif set(actions) == {MERGE}:
+            headline = (
+                f"{changed} {'has' if len(actions) == 1 else 'have'} categories out of order."
+            )
+        elif actions:
+            headline = f"{changed} should be changed or dropped."
         elif faults:
-            verb = "has" if len(faults) == 1 else "have"
-            headline = f"{len(faults)} of {number(total, 'item')} {verb} categories out of order."
+            headline = "Some steps are flagged, but none is a reason to change an item."
         elif cautions:
             level, headline = CAUTION, "No item is shown to be out of order, but read the cautions."
         elif undecided:
@@ -61,16 +77,18 @@ class MonotonicityReview:
         if not any(caution.kind is findings.ONLY_BOUNDS for caution in cautions):
             summary = findings.sampling_summary(self.table, self.settings)
             found.insert(1, PRECISION.found(FINE, summary=summary, mcse=self.table["mcse"].max()))
-        steps = [fault.advice for fault in faults[:1]]
-        steps += findings.next_steps(self.table, self.verdicts, self.settings)
+        steps = findings.next_steps(self.table, self.verdicts, shared, self.settings)
         return Verdict(level, headline, found, steps, total)
 
     def page(self) -> Page:
         """The verdict, then the evidence."""
+        caption = "H is Mokken's coefficient, once items that run against the score are turned."
+        columns = ["verdict", "action", "H", "fall", "people", "reason"]
+        actions = action_table(self.verdicts[columns], caption)
         sections = [
             Section("data", "Data and method", list(self._data())),
-            Section("evidence", "Evidence", list(self._evidence())),
-            Section("items", "Items", list(self._items())),
+            Section("evidence", "Evidence", list(self.evidence())),
+            Section("items", "Items", [actions, self.curves()]),
             Section("convergence", "Convergence", list(self._convergence())),
         ]
         if self.scalability is not None:
@@ -113,9 +131,10 @@ class MonotonicityReview:
         }
         yield Facts("", list(lines.items()))
 
-    def _evidence(self) -> Iterator[Block]:
+    def evidence(self, plotted: bool = True) -> Iterator[Block]:
+        """The Bayes factors, as plots and tables."""
         threshold = self.settings.threshold
-        if len(self.manifests) <= MOST_LISTED:
+        if plotted and len(self.manifests) <= MOST_LISTED:
             reading = (
                 "Left of the grey band is strong evidence against monotonicity, and right of it in "
                 "favour."
@@ -134,26 +153,26 @@ class MonotonicityReview:
         caption = (
             "A form is violated if any step is, and supported if all are. The test used n people."
         )
-        table = self.verdicts.drop(columns="advice")
+        table = self.verdicts.loc[:, :"answered"]
         yield Table.of("Verdicts by item", table, caption, most=MOST_LISTED)
         numbers = self.table.drop(columns=["category", "iterations"]).astype({"from_code": object})
         numbers["ess"] = numbers["ess"].round().astype("Int64")
         yield Table.of("All Bayes factors", numbers, most=2000, folded=True)
 
-    def _items(self) -> Iterator[Block]:
+    def curves(self, most: int = MOST_PLOTTED) -> Picture:
+        """The ratios of the items with the least support."""
         advice = self.verdicts["advice"]
         weakest = self.table.groupby("item")["ln_bf"].min()
         order = sorted(advice.index, key=lambda item: (not advice[item], weakest[item]))
-        yield from (advice[item] for item in order[:MOST_LISTED] if advice[item])
-        shown = f" Shown are {MOST_PLOTTED} of {len(order)}." if len(order) > MOST_PLOTTED else ""
-        yield Picture.of(
+        shown = f" Shown are {most} of {len(order)}." if len(order) > most else ""
+        return Picture.of(
             "The three ratios over the score",
             "Each line is a step between two categories, and should never fall. A dip within its "
             "95% band is weak evidence; a dashed line has strong evidence against it. The items "
             f"with the least support come first.{shown}",
             "test.plot_item(item)",
-            *(self._plot(item) for item in order[:MOST_PLOTTED]),
-            phone=(self._stacked(item) for item in order[:MOST_PLOTTED] if advice[item]),
+            *(self._plot(item) for item in order[:most]),
+            phone=(self._stacked(item) for item in order[:most] if advice[item]),
         )
 
     def _stacked(self, item: str) -> Figure:

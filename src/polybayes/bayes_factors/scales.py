@@ -1,7 +1,7 @@
 """Which items are tested together, and over which score."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,68 +10,83 @@ from polybayes.bayes_factors.manifest import (
     rest_score_tables,
     supplied_score_tables,
 )
-from polybayes.errors import InputError, listing
+from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories
-from polybayes.inputs.names import Names, as_list, find, key, repeated
+from polybayes.inputs.membership import Scales, scale_members
+from polybayes.inputs.names import Names, as_list, find, key
 from polybayes.inputs.reader import as_responses
 from polybayes.inputs.responses import Responses
+
+
+class TestedScale(NamedTuple):
+    """One scale's answers, and the table of each of its items, whether it is tested or not."""
+
+    responses: Responses
+    tables: list[ManifestTable]
+    tested: list[str]
+
+
+def scale_parts(
+    data: Any, items: Names | None, categories: Categories, scales: Scales
+) -> dict[str, Responses]:
+    """The answers to each scale, by its name. Without ``scales`` there is one, with no name."""
+    members = scale_members(scales)
+    return _split(read_named(data, items, categories, members), members)
 
 
 def manifest_tables(
     data: Any,
     items: Names | None,
     categories: Categories,
-    scales: Mapping[str, Names] | None,
+    scales: Scales,
     score_items: Names | None,
     score: Any,
-) -> list[ManifestTable]:
+) -> tuple[Responses, dict[str, TestedScale]]:
     """Tabulate every item over its manifest score. The arguments are those of `monotonicity`."""
     if score is not None and score_items is not None:
         raise InputError("Give either `score` or `score_items`, not both.")
-    members = _members(scales)
+    members = scale_members(scales)
     items, score_items = (None if x is None else as_list(x) for x in (items, score_items))
-    wanted = items
-    if not isinstance(data, np.ndarray | list):  # for an array, `items` labels the columns
-        named = as_list(items) or [item for names in members.values() for item in names]
-        known = set(map(key, named))
-        if named:
-            wanted = named + [item for item in as_list(score_items) if key(item) not in known]
-    responses = as_responses(data, items=wanted, categories=categories)
+    responses = read_named(data, items, categories, members, score_items)
     scored = responses.items if score_items is None else score_items
     scored = find(scored, responses.items, "`score_items`")
-    tables = []
-    for scale, names in (members or {"": list(responses.items)}).items():
-        part = responses.select(find(names, responses.items, f"The scale '{scale}'"))
+    found = {}
+    for scale, part in _split(responses, members).items():
         if score is None:
-            tables += _over_rest_score(part, scored, scale)
+            tables = _over_rest_score(part, scored, scale)
         elif not isinstance(score, Mapping):
-            tables += supplied_score_tables(part, score, scale)
+            tables = supplied_score_tables(part, score, scale)
         elif own := [values for name, values in score.items() if str(name) == scale]:
-            tables += supplied_score_tables(part, own[0], scale)
+            tables = supplied_score_tables(part, own[0], scale)
         else:
             raise InputError("A dict for `score` needs one entry for each scale in `scales`.")
-    if items is None or members:
-        return tables
-    tested = find(items, responses.items, "`items`")
-    return [table for table in tables if table.item in tested]
+        tested = part.items if items is None or members else find(items, part.items, "`items`")
+        found[scale] = TestedScale(part, tables, [item for item in part.items if item in tested])
+    return responses, found
 
 
-def _members(scales: Mapping[str, Names] | None) -> dict[str, list[Any]]:
-    if scales is None:
-        return {}
-    members = {}
-    if isinstance(scales, Mapping):
-        members = {str(name): as_list(names) for name, names in scales.items()}
-    if not members or not all(members.values()):
-        raise InputError("`scales` must be a dict that gives each scale's name its items.")
-    listed = [item for names in members.values() for item in names]
-    twice = repeated(map(key, listed))
-    if again := list(dict.fromkeys(item for item in listed if key(item) in twice)):
-        raise InputError(
-            f"`scales` lists {listing(again)} more than once; test overlapping scales in "
-            "separate calls."
-        )
-    return members
+def read_named(
+    data: Any,
+    items: Names | None,
+    categories: Categories,
+    members: dict[str, list[Any]],
+    further: Names | None = None,
+) -> Responses:
+    """Only the columns that are named, if any are."""
+    wanted = None if items is None else as_list(items)
+    if not isinstance(data, np.ndarray | list):  # for an array, `items` labels the columns
+        named = wanted or [item for names in members.values() for item in names]
+        known = set(map(key, named))
+        if named:
+            wanted = named + [item for item in as_list(further) if key(item) not in known]
+    return as_responses(data, items=wanted, categories=categories)
+
+
+def _split(responses: Responses, members: dict[str, list[Any]]) -> dict[str, Responses]:
+    return {
+        scale: responses.select(find(names, responses.items, f"The scale '{scale}'"))
+        for scale, names in members.items()
+    } or {"": responses}
 
 
 def _over_rest_score(responses: Responses, scored: list[str], scale: str) -> list[ManifestTable]:

@@ -82,21 +82,32 @@ def item_partition(counts: Ints, form: str, min_group: int) -> Ints:
     return starts
 
 
-def cases(counts: Ints, min_group: int, method: str) -> list[Case]:
-    """The hypotheses that a method tests: for each form its steps, then the item as a whole."""
-    ranks = tested_ranks(counts, min_group).tolist()
-    counts = counts[ranks]
-    if min_group > 0 and np.count_nonzero(counts.sum(axis=1)) < 2:  # all gave the same answer
-        counts = counts.sum(axis=1, keepdims=True)
+def step_cases(counts: Ints, min_group: int) -> list[Case]:
+    """The hypotheses on single steps, form by form."""
+    ranks, counts = _tested(counts, min_group)
     found = []
     for form in FORMS:
         people = step_counts(counts, form).sum(axis=(1, 2)).tolist()
         for j, (_, shapes) in enumerate(step_partitions(counts, form, min_group)):
             step = Hypothesis.of(form, shapes)
             found.append(Case(form, j + 1, ranks[j], ranks[j + 1], people[j], step))
-        if method == "exact" and form != "continuation":
-            continue
+    return found
+
+
+def cases(counts: Ints, min_group: int, method: str) -> list[Case]:
+    """The hypotheses that a method tests: for each form its steps, then the item as a whole."""
+    found = step_cases(counts, min_group)
+    ranks, counts = _tested(counts, min_group)
+    for form in ["continuation"] if method == "exact" else FORMS:
         shapes = np.add.reduceat(counts, item_partition(counts, form, min_group), axis=1) + 1
         whole = Hypothesis.of(form, shapes)
         found.append(Case(form, 0, ranks[0], ranks[-1], int(counts.sum()), whole))
-    return found
+    return sorted(found, key=lambda case: FORMS.index(case.form))
+
+
+def _tested(counts: Ints, min_group: int) -> tuple[list[int], Ints]:
+    ranks = tested_ranks(counts, min_group).tolist()
+    counts = counts[ranks]
+    if min_group > 0 and np.count_nonzero(counts.sum(axis=1)) < 2:  # all gave the same answer
+        counts = counts.sum(axis=1, keepdims=True)
+    return ranks, counts

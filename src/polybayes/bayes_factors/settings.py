@@ -9,6 +9,13 @@ from polybayes.errors import BadArgument, InputError, require_choice, whole_numb
 MOST_STORED_DRAWS = 100_000
 
 
+def positive_number(name: str, value: object) -> float:
+    """Refuse anything but a finite number above 0."""
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise BadArgument(name, f"must be a positive number, not {value!r}.")
+    return float(value)
+
+
 @dataclass(frozen=True)
 class Settings:
     """The arguments of `monotonicity` that shape its numbers. ``seed`` is the seed as used."""
@@ -16,11 +23,11 @@ class Settings:
     method: str
     min_group: int
     threshold: float
-    precision: float
-    chains: int
-    draws: int
-    max_iterations: int
-    seed: int
+    precision: float = 0.1
+    chains: int = 4
+    draws: int = 500
+    max_iterations: int = 32_000
+    seed: int = 0
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, ["gibbs", "exact", "auto"])
@@ -28,10 +35,7 @@ class Settings:
         for name, lowest in least.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), lowest))
         for name in ["threshold", "precision"]:
-            value = getattr(self, name)
-            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise BadArgument(name, f"must be a positive number, not {value!r}.")
-            object.__setattr__(self, name, float(value))
+            object.__setattr__(self, name, positive_number(name, getattr(self, name)))
         if self.chains * self.draws > MOST_STORED_DRAWS:
             raise InputError(
                 f"chains x draws may be at most {MOST_STORED_DRAWS:,}; to sample for longer, "

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from polybayes import storage
 from polybayes.arrays import Floats
+from polybayes.bayes_factors.diagnosis import Diagnosis, Examiner
 from polybayes.bayes_factors.manifest import ManifestTable
 from polybayes.bayes_factors.settings import Settings
 
@@ -29,9 +31,10 @@ def to_datatree(
     traces: Floats | None,
     score: str,
     settings: Settings,
+    diagnosis: Diagnosis,
     version: str,
 ) -> xr.DataTree:
-    """Nodes ``posterior`` (if anything was sampled), ``evidence`` and ``observed_data``."""
+    """Nodes ``posterior`` (if anything was sampled), ``evidence``, ``observed_data`` and ours."""
     attrs = {
         "settings": json.dumps(asdict(settings)),
         "score": score,
@@ -51,7 +54,7 @@ def to_datatree(
             {"chain": range(chains), "draw": range(draws), "test": labels},
             {"sample_dims": ["chain", "draw"]},
         )
-    return xr.DataTree.from_dict(nodes)
+    return storage.pack(diagnosis.to_record(), nodes)
 
 
 def _counts(tables: tuple[ManifestTable, ...]) -> xr.Dataset:
@@ -99,11 +102,17 @@ def fields_from(tree: xr.DataTree) -> dict[str, Any]:
             )
         )
     evidence = tree.children["evidence"].data_vars
+    settings = Settings(**json.loads(tree.attrs["settings"]))
+    if storage.OWN_NODE in tree:
+        diagnosis = Diagnosis.from_record(storage.unpack(tree))
+    else:  # release 0.1.0 saved the counts only
+        diagnosis = Examiner(settings, {}).of_tables(tables)
     return {
         "tables": tuple(tables),
         "records": pd.DataFrame({name: v.to_numpy().tolist() for name, v in evidence.items()}),
         "traces": tree["posterior/ln_bf"].to_numpy() if "posterior" in tree else None,
         "score": str(tree.attrs["score"]),
-        "settings": Settings(**json.loads(tree.attrs["settings"])),
+        "settings": settings,
+        "diagnosis": diagnosis,
         "version": str(tree.attrs["inference_library_version"]),
     }

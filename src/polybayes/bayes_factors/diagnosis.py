@@ -1,0 +1,249 @@
+"""The figures behind the advice. They come from the answers, and are saved with a test."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Floats, Ints
+from polybayes.bayes_factors.covariances import Pairs, coefficients
+from polybayes.bayes_factors.evidence import Evidence, evaluate
+from polybayes.bayes_factors.falls import HANDFUL, size_of, step_table, with_a_handful_moved
+from polybayes.bayes_factors.hypotheses import Hypothesis
+from polybayes.bayes_factors.manifest import ManifestTable, rest_score_tables
+from polybayes.bayes_factors.scalability import MOST_ITEMS, by_scale, item_table, people_used
+from polybayes.bayes_factors.scales import TestedScale
+from polybayes.bayes_factors.score_groups import Case, merge_scores, step_cases
+from polybayes.bayes_factors.settings import Settings
+from polybayes.bayes_factors.styles import styled
+from polybayes.errors import InputError
+from polybayes.inputs.codes import Code
+from polybayes.inputs.rescoring import mirrors
+from polybayes.inputs.responses import Coding, Responses
+
+LEAST_H = 0.1  # an item below this has next to nothing in common with its scale
+FEWEST_SHARING = 3  # items with a fault that may be a response style
+_MOST_FRAGILE = 4 * HANDFUL  # with more people out of order, a flag does not rest on a few
+
+
+@dataclass(frozen=True)
+class Fall:
+    """A step whose Bayes factor leans against it, between the ranks ``lower`` and ``upper``.
+
+    ``fall``, ``people`` and ``trend`` are its `Size`, among ``n`` people. ``ln_bf_moved`` is the
+    most that a handful of other answers in one score group make of ``ln_bf``. ``without`` gives,
+    for each response style, ln BF and ``n`` once those who show it are left out.
+    """
+
+    form: str
+    lower: int
+    upper: int
+    ln_bf: float
+    n: int
+    fall: float
+    people: int
+    trend: float
+    ln_bf_moved: float
+    without: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ItemFigures:
+    """One item, once all that run against the score have been turned.
+
+    ``covariance`` and ``most`` are each step's part of the numerator and denominator of ``h``.
+    ``realigned`` says that turning changed the item's score.
+    """
+
+    h: float
+    se: float
+    covariance: list[float]
+    most: list[float]
+    falls: list[Fall] = field(default_factory=list)
+    realigned: bool = False
+
+    def h_after(self, merged: Sequence[Fall]) -> float:
+        """H once these steps are merged away."""
+        kept = np.ones(len(self.most), bool)
+        for step in merged:
+            kept[step.lower : step.upper] = False
+        most = kept @ np.array(self.most)
+        return float(kept @ np.array(self.covariance) / most) if most > 1e-13 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Each tested item's figures, Mokken's H as the items were scored, and their coding.
+
+    ``mirrors`` has the whole response scale of each item that runs against the score.
+    """
+
+    items: dict[str, ItemFigures]
+    scalability: pd.DataFrame | None = None
+    coding: Coding | None = None
+    mirrors: Mapping[str, Sequence[Code]] = field(default_factory=dict)
+
+    def to_record(self) -> dict[str, Any]:
+        """What `storage.pack` can hold."""
+        return {
+            "items": [[item, asdict(figures)] for item, figures in self.items.items()],
+            "scalability": self.scalability,
+            "people": None if self.scalability is None else [*_people(self.scalability).items()],
+            "coding": self.coding and self.coding.to_dict(),
+            "mirrors": [*self.mirrors.items()],
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The inverse of `to_record`."""
+        items = {
+            item: ItemFigures(**own | {"falls": [Fall(**fall) for fall in own["falls"]]})
+            for item, own in record["items"]
+        }
+        if (table := record["scalability"]) is not None:
+            people = dict(record["people"])
+            table.attrs["n"] = people.get("", people)
+        coding = record["coding"] and Coding.from_dict(record["coding"])
+        return cls(items, table, coding, dict(record["mirrors"]))
+
+
+def _people(scalability: pd.DataFrame) -> dict[str, int]:
+    n = scalability.attrs["n"]
+    return n if isinstance(n, dict) else {"": n}
+
+
+class Examiner:
+    """Makes a `Diagnosis`. It reuses the Bayes factors that the test has ``found``."""
+
+    def __init__(self, settings: Settings, found: Mapping[Hypothesis, Evidence]) -> None:
+        self._settings, self._found = replace(settings, method="auto"), dict(found)
+
+    def of_tables(self, tables: Sequence[ManifestTable]) -> Diagnosis:
+        """From counts alone, where H is that of an item with its score."""
+        return Diagnosis({table.item: self._of_table(table) for table in tables})
+
+    def of_scales(
+        self, scales: Mapping[str, TestedScale], responses: Responses, rest_score: bool
+    ) -> Diagnosis:
+        """From the answers."""
+        items: dict[str, ItemFigures] = {}
+        tables = {}
+        for name, scale in scales.items():
+            scored = _Scored(scale.responses.select(scale.tested))
+            if scored.is_possible and len(scale.tested) > 1:
+                with suppress(InputError):  # nobody answered two of them
+                    tables[name] = scored.table()
+            if rest_score and _Scored(scale.responses).is_possible:
+                items |= self._over_rest_score(scale, scored)
+            else:
+                items |= self.of_tables([t for t in scale.tables if t.item in scale.tested]).items
+        against = [t.item for scale in scales.values() for t in scale.tables if t.runs_against]
+        whole = mirrors(responses.coding.scales, responses.ranks, against)
+        return Diagnosis(items, by_scale(tables) if tables else None, responses.coding, whole)
+
+    def _of_table(self, table: ManifestTable) -> ItemFigures:
+        counts = table.counts[::-1] if table.runs_against else table.counts
+        starts = merge_scores(counts.sum(axis=0, keepdims=True), max(counts.sum() // 50, 1))
+        grouped = np.add.reduceat(counts, starts, axis=1)
+        cells, people = np.argwhere(grouped >= 0), grouped.ravel()
+        pairs = Pairs.of(cells, people)
+        found = coefficients(cells, people, pairs)
+        figures = _figures(pairs, found, np.ones(2, bool), 0, len(counts) - 1)
+        return figures if table.runs_against else self._with_falls(figures, counts)
+
+    def _over_rest_score(self, scale: TestedScale, scored: "_Scored") -> dict[str, ItemFigures]:
+        responses, tables = scale.responses, scale.tables
+        in_score = np.array([table.in_score for table in tables])
+        against = [table.item for table in tables if table.runs_against]
+        if against:
+            responses = responses.reverse(against)
+            tables = rest_score_tables(responses, in_score, "")
+        if against or len(scale.tested) < len(tables) or not in_score.all():
+            scored = _Scored(responses, in_score)
+        realigned = any(table.runs_against and table.in_score for table in scale.tables)
+        items = {}
+        for j, table in enumerate(tables):
+            if table.item in scale.tested:
+                own = _figures(scored.pairs, scored.found, in_score, j, len(table.codes) - 1)
+                own = own if table.item in against else self._with_falls(own, table.counts)
+                items[table.item] = replace(own, realigned=realigned)
+        if sum(any(_may_be_style(own)) for own in items.values()) >= FEWEST_SHARING:
+            self._leave_out_styles(items, responses, in_score)
+        return items
+
+    def _with_falls(self, figures: ItemFigures, counts: Ints) -> ItemFigures:
+        cases = step_cases(counts, self._settings.min_group)
+        n_steps = max(case.step for case in cases)
+        falls = [self._fall(case, n_steps) for case in cases if self._ln_bf(case.hypothesis) < 0]
+        return replace(figures, falls=falls)
+
+    def _fall(self, case: Case, n_steps: int) -> Fall:
+        counts = step_table(case.hypothesis, case.form, case.step, n_steps)
+        size, ln_bf = size_of(counts), self._ln_bf(case.hypothesis)
+        few = size.people <= _MOST_FRAGILE
+        variants = with_a_handful_moved(case.hypothesis, counts) if few else []
+        moved = max([ln_bf, *map(self._ln_bf, variants)])
+        return Fall(case.form, case.lower, case.upper, ln_bf, case.people, *size, moved)
+
+    def _leave_out_styles(
+        self, items: dict[str, ItemFigures], responses: Responses, in_score: np.ndarray
+    ) -> None:
+        for style, shown in styled(responses).items():
+            for table in rest_score_tables(responses, in_score, "", left_out=shown):
+                falls = list(_may_be_style(items[table.item])) if table.item in items else []
+                for case in step_cases(table.counts, self._settings.min_group) if falls else ():
+                    for fall in falls:
+                        same = (case.form, case.lower, case.upper)
+                        testable = case.hypothesis.n_score_groups > 1
+                        if testable and same == (fall.form, fall.lower, fall.upper):
+                            fall.without[style] = [self._ln_bf(case.hypothesis), case.people]
+
+    def _ln_bf(self, hypothesis: Hypothesis) -> float:
+        if hypothesis not in self._found:
+            rng = np.random.default_rng(self._settings.seed)
+            self._found[hypothesis] = evaluate(hypothesis, self._settings, rng)
+        evidence = self._found[hypothesis]
+        return 0.0 if evidence.method == "lower bound" else evidence.ln_bf
+
+
+@dataclass(eq=False)
+class _Scored:
+    """Mokken's H of some items, computed when it is first needed."""
+
+    responses: Responses
+    partners: np.ndarray | None = None
+
+    @property
+    def is_possible(self) -> bool:
+        return len(self.responses.items) <= MOST_ITEMS
+
+    @cached_property
+    def people(self) -> tuple[Ints, Ints]:
+        return people_used(self.responses, None)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.of(*self.people)
+
+    @cached_property
+    def found(self) -> Floats:
+        return coefficients(*self.people, self.pairs, self.partners)
+
+    def table(self) -> pd.DataFrame:
+        return item_table(self.responses.items, self.found, int(self.people[1].sum()))
+
+
+def _figures(pairs: Pairs, found: Floats, partners: np.ndarray, j: int, steps: int) -> ItemFigures:
+    covariance, most = (
+        own[j, :steps] @ partners for own in (pairs.step_covariance, pairs.step_most)
+    )
+    return ItemFigures(float(found[0, j]), float(found[1, j]), covariance.tolist(), most.tolist())
+
+
+def _may_be_style(figures: ItemFigures) -> Iterator[Fall]:
+    if figures.h >= LEAST_H:
+        yield from figures.falls

@@ -1,0 +1,194 @@
+"""A questionnaire from its answers to scales, checks and advice."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polybayes.arrays import Seed
+from polybayes.bayes_factors.analysis import monotonicity
+from polybayes.bayes_factors.covariances import coefficients
+from polybayes.bayes_factors.scalability import BENCHMARK, by_scale, item_table, people_used
+from polybayes.bayes_factors.scales import read_named
+from polybayes.bayes_factors.settings import Settings
+from polybayes.bayes_factors.styles import n_straight
+from polybayes.errors import BadArgument, InputError
+from polybayes.inputs.codes import Categories
+from polybayes.inputs.membership import Scales, require_min_answered, scale_members
+from polybayes.inputs.names import Names, find
+from polybayes.inputs.responses import Responses
+from polybayes.scales.dependence import dependence_of
+from polybayes.scales.ordering import ItemOrdering, ordering_of
+from polybayes.scales.reliability import reliability_of
+from polybayes.scales.result import ScaleAnalysis, ScaleSettings
+from polybayes.scales.selection import Search, Selection, lower_bounds
+from polybayes.seeds import fixed_seed
+
+BOUNDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55)  # at which the selection is repeated
+FEWEST_COMPLETE = 30  # people, for a scale's monotonicity to be tested
+
+
+def analyse_scales(
+    responses: Any,
+    scales: Scales = None,
+    *,
+    lower: float = BENCHMARK,
+    find_reversals: bool = True,
+    items: Names | None = None,
+    categories: Categories = None,
+    pairwise: bool | None = None,
+    method: str = "exact",
+    min_group: int = 10,
+    threshold: float = 3.0,
+    min_answered: float = 0.8,
+    seed: Seed = None,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> ScaleAnalysis:
+    """Find a questionnaire's scales, check Mokken's model in each, and advise on every item.
+
+    It runs `select_scales` and reverses the items that need it. It checks each scale with
+    `scalability`, `monotonicity`, `local_dependence` and `item_ordering`, and gives the
+    `reliability` of the scores that follow the advice.
+
+    Parameters
+    ----------
+    responses
+        `Responses`, a DataFrame, a file or an array.
+    scales
+        ``{name: items}``, to check these scales in place of selecting any.
+    lower
+        The least H of an item in a selected scale.
+    find_reversals
+        False takes every item in the direction that it has.
+    items, categories
+        The items, and their codes from lowest to highest, as in `read_responses`.
+    pairwise
+        Who counts in the selection, H and reliability, as in `scalability`.
+    method, min_group, threshold, seed, n_jobs, progress
+        As in `monotonicity`.
+    min_answered
+        The share of a scale's items that a score needs, as in `Responses.scale_scores`.
+
+    Returns
+    -------
+    ScaleAnalysis
+    """
+    if len(bounds := lower_bounds(lower)) > 1:
+        raise BadArgument("lower", "takes one bound here; the result shows others beside it.")
+    require_min_answered(min_answered)
+    test = Settings(method, min_group, threshold, seed=fixed_seed(seed))
+    settings = ScaleSettings(None if scales is not None else bounds[0], min_answered, test.seed)
+    given = scale_members(scales)
+    responses = read_named(responses, items, categories, given)
+    index, search = pd.Index(responses.items, name="item"), Search.of(responses, pairwise)
+    selection = None
+    if given:
+        chosen = _given(given, responses.items, search, find_reversals)
+    else:
+        found = {c: search.select(c, find_reversals) for c in sorted({*BOUNDS, *bounds})}
+        selection = pd.DataFrame({c: own.scales for c, own in found.items()}, index)
+        chosen = found[bounds[0]]
+    names = list(given) or [str(k + 1) for k in range(chosen.scales.max())]
+    responses = responses.reverse(index[chosen.signs < 0].tolist())
+    parts = {name: responses.select(index[chosen.scales == k + 1]) for k, name in enumerate(names)}
+
+    checks = _Checks(parts)
+    h = checks.run("Mokken's H", lambda part, _: _scalability(part, pairwise))
+    testable = checks.run("Monotonicity", _testable_items)
+    options: dict[str, Any] = {"method": method, "min_group": min_group, "threshold": threshold}
+    options |= {"seed": test.seed, "n_jobs": n_jobs, "progress": progress}
+    dependence = checks.run("Local dependence", dependence_of)
+    ordering = checks.run("Item ordering", lambda part, name: ordering_of(part, name, threshold))
+    analysis = ScaleAnalysis(
+        _placement(index, chosen, names, search, h),
+        pd.DataFrame(),
+        selection,
+        monotonicity(responses, scales=testable, **options) if testable else None,
+        by_scale(dependence) if dependence else None,
+        ItemOrdering.joined(ordering) if ordering else None,
+        responses.coding,
+        checks.left_out,
+        {"respondents": responses.n_answering, "straight": n_straight(responses)},
+        settings,
+    )
+    if not analysis.members:
+        return analysis
+    advised = analysis.apply_advice(responses)
+    checks.parts = {name: advised.select(own) for name, own in analysis.members.items()}
+    scales_table = _scales_table(checks, pairwise, np.random.default_rng(test.seed))
+    return replace(analysis, scales=scales_table, left_out=checks.left_out)
+
+
+class _Checks:
+    """Runs a check on every scale, and notes why where a scale does not allow it."""
+
+    def __init__(self, parts: Mapping[str, Responses]) -> None:
+        self.parts = parts
+        self.left_out: list[list[str]] = []
+
+    def run[R](self, title: str, check: Callable[[Responses, str], R]) -> dict[str, R]:
+        found = {}
+        for name, part in self.parts.items():
+            try:
+                found[name] = check(part, name)
+            except InputError as error:
+                self.left_out.append([title, name, str(error)])
+        return found
+
+
+def _given(
+    given: Mapping[str, Names], items: tuple[str, ...], search: Search, find_reversals: bool
+) -> Selection:
+    scales = np.zeros(len(items), np.int64)
+    for k, (name, own) in enumerate(given.items()):
+        if len(members := find(own, items, f"The scale '{name}'")) < 2:
+            raise InputError(f"The scale '{name}' needs at least two items.")
+        scales[np.isin(items, members)] = k + 1
+    return Selection(scales, search.directions(scales) if find_reversals else np.ones_like(scales))
+
+
+def _scalability(part: Responses, pairwise: bool | None) -> pd.DataFrame:
+    ranks, weights = people_used(part, pairwise)
+    return item_table(part.items, coefficients(ranks, weights), int(weights.sum()))
+
+
+def _testable_items(part: Responses, _: str) -> list[str]:
+    if part.counts[(part.ranks >= 0).all(axis=1)].sum() < FEWEST_COMPLETE:
+        raise InputError(
+            f"Fewer than {FEWEST_COMPLETE} people answered all of its items, as a rest score needs."
+        )
+    return list(part.items)
+
+
+def _placement(
+    index: pd.Index,
+    chosen: Selection,
+    names: list[str],
+    search: Search,
+    h: Mapping[str, pd.DataFrame],
+) -> pd.DataFrame:
+    """Each item's scale, direction and H. One in no scale has its H with the nearest."""
+    columns = {"scale": np.array(["", *names])[chosen.scales], "reversed": chosen.signs < 0}
+    table = pd.DataFrame(columns, index).assign(nearest="", H=np.nan, lower=np.nan, upper=np.nan)
+    for own in h.values():
+        table.loc[own.index[:-1], ["H", "lower", "upper"]] = own[["H", "lower", "upper"]][:-1]
+    for k, name in enumerate(names):
+        with_scale = search.h_with(chosen.signs * (chosen.scales == k + 1))
+        nearer = (chosen.scales == 0) & (with_scale > table["H"].fillna(-1).to_numpy())
+        table.loc[nearer, "nearest"], table.loc[nearer, "H"] = name, with_scale[nearer]
+    return table
+
+
+def _scales_table(checks: _Checks, pairwise: bool | None, rng: np.random.Generator) -> pd.DataFrame:
+    h = checks.run("Mokken's H", lambda part, _: _scalability(part, pairwise).iloc[-1])
+    found = checks.run("Reliability", lambda p, name: reliability_of(p, name, pairwise, 0.95, rng))
+    rows = {}
+    for name, part in checks.parts.items():
+        own = h.get(name, {})
+        rows[name] = {"items": len(part.items), "H": own.get("H", np.nan)}
+        rows[name] |= {f"H_{end}": own.get(end, np.nan) for end in ("lower", "upper")}
+        rows[name] |= found.get(name, {})
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scale")
