@@ -1,6 +1,5 @@
 """One action for each item, from its Bayes factors, its H and the size of its violations."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polybayes.bayes_factors.diagnosis import FEWEST_SHARING, LEAST_H, Fall, ItemFigures
+from polybayes.bayes_factors.diagnosis import FEWEST_SHARING, Fall, ItemFigures, least_h
 from polybayes.bayes_factors.falls import HANDFUL
 from polybayes.bayes_factors.manifest import ManifestTable
 from polybayes.bayes_factors.scalability import BENCHMARK
@@ -87,6 +86,9 @@ RUNS_AGAINST = item_kind(
     "runs against the score (H = {h:.2f} once turned) and probably needs `reverse`, or has it "
     "wrongly",
 )
+BLURRED = item_kind(
+    "blurred score", "cannot be judged while its score includes items that need reversing first"
+)
 CONSTANT = item_kind("constant", "got the same answer from everyone with a score: drop it")
 UNRELATED = item_kind(
     "unrelated",
@@ -130,12 +132,11 @@ def advise(
     skip_unused: bool,
 ) -> Iterator[Advice]:
     """The advice on each item of one scale. ``whole_item`` has violated item-level tests' ln BF."""
-    known = [h for table in tables if not math.isnan(h := figures[table.item].h)]
-    least_h = max(LEAST_H, float(np.median(known)) / 2) if len(known) > 2 else LEAST_H
+    least = least_h(figures[table.item] for table in tables)
     violated = {t.item: _decisive(figures[t.item].falls, threshold) for t in tables}
     style = _shared_style(list(violated.values()), threshold)
     for table in tables:
-        item = _Item(table, figures[table.item], violated[table.item], least_h, threshold)
+        item = _Item(table, figures[table.item], violated[table.item], least, threshold)
         yield item.advice(style, whole_item.get(table.item), skip_unused)
 
 
@@ -177,15 +178,21 @@ class _Item:
 
     def advice(self, style: str, whole_item: float | None, skip_unused: bool) -> Advice:
         h, used = self.figures.h, np.count_nonzero(self.table.counts.sum(axis=1))
-        unrelated = h < self.least_h and h + _Z * self.figures.se < BENCHMARK
+        related = self.figures.best_h >= self.least_h
+        unrelated = self.figures.is_unrelated(self.least_h)
         if used == 1:
             return self._as(DROP, CONSTANT)
+        if self.figures.blurred and self.table.runs_against:
+            return self._as(REVERSE, RUNS_AGAINST)
+        if self.figures.blurred:
+            level = CAUTION if self.violated or whole_item is not None else NOTE
+            return Advice(KEEP, BLURRED.found(level, [self.table.item]))
         if self.table.runs_against:
             return self._as(DROP, UNRELATED) if unrelated else self._as(REVERSE, RUNS_AGAINST)
         excuses = [self._excuse(fall, style) for fall in self.violated]
         real = [fall for fall, excuse in zip(self.violated, excuses, strict=True) if not excuse]
         everywhere = len(real) == (used if skip_unused else len(self.table.codes)) - 1
-        curable = self.figures.h_after(real) >= self.least_h or h >= self.least_h
+        curable = self.figures.h_after(real) >= self.least_h or related
         if real and not everywhere and curable:
             return self._as(MERGE, SOME_STEPS, real)
         if unrelated or (real and not curable):
@@ -199,7 +206,7 @@ class _Item:
                 return self._as(KEEP, excuse, falls, style if excuse is STYLE else "")
         if whole_item is not None and not self.figures.realigned:
             return Advice(KEEP, WHOLE_ITEM.found(CAUTION, [self.table.item], ln_bf=whole_item))
-        kind = SOUND if h >= BENCHMARK else WEAK if h >= self.least_h else UNJUDGED
+        kind = SOUND if h >= BENCHMARK else WEAK if related else UNJUDGED
         clear = "shows no violation"
         if self.figures.realigned:
             clear += " once the items that run against the score are turned"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polybayes.arrays import Seed
-from polybayes.bayes_factors.diagnosis import Diagnosis, Examiner
+from polybayes.bayes_factors.diagnosis import Diagnosis, Examiner, with_settled_directions
 from polybayes.bayes_factors.evidence import Evidence, evaluate
 from polybayes.bayes_factors.exact import MOST_RESPONDENTS
 from polybayes.bayes_factors.hypotheses import Hypothesis
@@ -105,6 +105,8 @@ def monotonicity(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
     )
     responses, parts = manifest_tables(responses, items, categories, scales, score_items, score)
+    if score is None:
+        parts = {name: with_settled_directions(part) for name, part in parts.items()}
     tables = [t for part in parts.values() for t in part.tables if t.item in part.tested]
     diagnose = partial(
         Examiner.of_scales, scales=parts, responses=responses, rest_score=score is None

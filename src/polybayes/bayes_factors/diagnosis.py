@@ -1,6 +1,6 @@
 """The figures behind the advice. They come from the answers, and are saved with a test."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -10,12 +10,18 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats, Ints
-from polybayes.bayes_factors.covariances import Pairs, coefficients
+from polybayes.bayes_factors.covariances import Pairs, coefficients, ratio
 from polybayes.bayes_factors.evidence import Evidence, evaluate
 from polybayes.bayes_factors.falls import HANDFUL, size_of, step_table, with_a_handful_moved
 from polybayes.bayes_factors.hypotheses import Hypothesis
 from polybayes.bayes_factors.manifest import ManifestTable, rest_score_tables
-from polybayes.bayes_factors.scalability import MOST_ITEMS, by_scale, item_table, people_used
+from polybayes.bayes_factors.scalability import (
+    BENCHMARK,
+    MOST_ITEMS,
+    by_scale,
+    item_table,
+    people_used,
+)
 from polybayes.bayes_factors.scales import TestedScale
 from polybayes.bayes_factors.score_groups import Case, merge_scores, step_cases
 from polybayes.bayes_factors.settings import Settings
@@ -56,7 +62,8 @@ class ItemFigures:
     """One item, once all that run against the score have been turned.
 
     ``covariance`` and ``most`` are each step's part of the numerator and denominator of ``h``.
-    ``realigned`` says that turning changed the item's score.
+    ``realigned`` says that turning changed the item's score, and ``blurred`` that it should have,
+    but only counts were at hand. ``h_related`` leaves out the items that go with no other.
     """
 
     h: float
@@ -65,6 +72,17 @@ class ItemFigures:
     most: list[float]
     falls: list[Fall] = field(default_factory=list)
     realigned: bool = False
+    blurred: bool = False
+    h_related: float | None = None
+
+    @property
+    def best_h(self) -> float:
+        """H, unless items of pure noise in the score hold it down."""
+        return self.h if self.h_related is None else max(self.h, self.h_related)
+
+    def is_unrelated(self, least: float) -> bool:
+        """Whether H is below ``least``, and beyond doubt below Mokken's benchmark."""
+        return self.best_h < least and self.h + 1.96 * self.se < BENCHMARK
 
     def h_after(self, merged: Sequence[Fall]) -> float:
         """H once these steps are merged away."""
@@ -73,6 +91,30 @@ class ItemFigures:
             kept[step.lower : step.upper] = False
         most = kept @ np.array(self.most)
         return float(kept @ np.array(self.covariance) / most) if most > 1e-13 else 0.0
+
+
+def least_h(figures: Iterable[ItemFigures]) -> float:
+    """The H that an item needs to belong with these: half their median, or `LEAST_H`."""
+    known = [own.h for own in figures if not np.isnan(own.h)]
+    return max(LEAST_H, float(np.median(known)) / 2) if len(known) > 2 else LEAST_H
+
+
+def with_settled_directions(scale: TestedScale) -> TestedScale:
+    """Stop counting an item as reversed if turning it would leave it unrelated to the score.
+
+    Switched categories can tip a correlation just below zero, and then a merge is the cure.
+    """
+    against = [table.item for table in scale.tables if table.runs_against]
+    if not against or not _Scored(scale.responses).is_possible:
+        return scale
+    in_score = np.array([table.in_score for table in scale.tables])
+    figures = _Scored(scale.responses.reverse(against), in_score).figures()
+    least = least_h(own for item, own in figures.items() if item in scale.tested)
+    tables = [
+        replace(table, runs_against=False) if figures[table.item].is_unrelated(least) else table
+        for table in scale.tables
+    ]
+    return scale._replace(tables=tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +166,10 @@ class Examiner:
 
     def of_tables(self, tables: Sequence[ManifestTable]) -> Diagnosis:
         """From counts alone, where H is that of an item with its score."""
-        return Diagnosis({table.item: self._of_table(table) for table in tables})
+        blurred = {table.scale for table in tables if table.runs_against and table.in_score}
+        return Diagnosis(
+            {t.item: replace(self._of_table(t), blurred=t.scale in blurred) for t in tables}
+        )
 
     def of_scales(
         self, scales: Mapping[str, TestedScale], responses: Responses, rest_score: bool
@@ -151,8 +196,9 @@ class Examiner:
         grouped = np.add.reduceat(counts, starts, axis=1)
         cells, people = np.argwhere(grouped >= 0), grouped.ravel()
         pairs = Pairs.of(cells, people)
-        found = coefficients(cells, people, pairs)
-        figures = _figures(pairs, found, np.ones(2, bool), 0, len(counts) - 1)
+        h, se = coefficients(cells, people, pairs)[:, 0]
+        steps = pairs.step_covariance[0, :, 1], pairs.step_most[0, :, 1]
+        figures = _figures(h, se, *steps, len(counts) - 1)
         return figures if table.runs_against else self._with_falls(figures, counts)
 
     def _over_rest_score(self, scale: TestedScale, scored: "_Scored") -> dict[str, ItemFigures]:
@@ -165,12 +211,12 @@ class Examiner:
         if against or len(scale.tested) < len(tables) or not in_score.all():
             scored = _Scored(responses, in_score)
         realigned = any(table.runs_against and table.in_score for table in scale.tables)
-        items = {}
-        for j, table in enumerate(tables):
+        figures, items = scored.figures(), {}
+        for table in tables:
             if table.item in scale.tested:
-                own = _figures(scored.pairs, scored.found, in_score, j, len(table.codes) - 1)
-                own = own if table.item in against else self._with_falls(own, table.counts)
-                items[table.item] = replace(own, realigned=realigned)
+                own = replace(figures[table.item], realigned=realigned)
+                turned = table.item in against
+                items[table.item] = own if turned else self._with_falls(own, table.counts)
         if sum(any(_may_be_style(own)) for own in items.values()) >= FEWEST_SHARING:
             self._leave_out_styles(items, responses, in_score)
         return items
@@ -233,15 +279,27 @@ class _Scored:
     def found(self) -> Floats:
         return coefficients(*self.people, self.pairs, self.partners)
 
+    def figures(self) -> dict[str, ItemFigures]:
+        """Each item's H and its parts."""
+        pairs, (h, se) = self.pairs, self.found[:, :-1]
+        partners = np.ones(len(h), bool) if self.partners is None else self.partners
+        related = partners & (h > 2.58 * se)
+        h_related = ratio(pairs.covariance @ related, pairs.most @ related)
+        steps = pairs.step_covariance @ partners, pairs.step_most @ partners
+        figures = {}
+        for j, (item, codes) in enumerate(self.responses.categories.items()):
+            own = _figures(h[j], se[j], *(part[j] for part in steps), len(codes) - 1)
+            figures[item] = replace(own, h_related=float(h_related[j])) if related[j] else own
+        return figures
+
     def table(self) -> pd.DataFrame:
         return item_table(self.responses.items, self.found, int(self.people[1].sum()))
 
 
-def _figures(pairs: Pairs, found: Floats, partners: np.ndarray, j: int, steps: int) -> ItemFigures:
-    covariance, most = (
-        own[j, :steps] @ partners for own in (pairs.step_covariance, pairs.step_most)
-    )
-    return ItemFigures(float(found[0, j]), float(found[1, j]), covariance.tolist(), most.tolist())
+def _figures(h: float, se: float, covariance: Floats, most: Floats, n_steps: int) -> ItemFigures:
+    # Top categories that nobody chose have no step in `Pairs`.
+    steps = np.pad([covariance, most], [(0, 0), (0, n_steps)])[:, :n_steps].tolist()
+    return ItemFigures(float(h), float(se), steps[0], steps[1])
 
 
 def _may_be_style(figures: ItemFigures) -> Iterator[Fall]:

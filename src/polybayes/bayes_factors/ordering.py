@@ -42,7 +42,7 @@ def _sides(shapes: Floats, tolerance: float) -> Floats:
 
 
 def _ln_odds(sides: Floats) -> Floats:
-    """Go through the groups, keeping the chance of having left the band on no, one or both sides."""
+    """Group by group, keep the chance of having left the band on no, one or both sides."""
     add = np.logaddexp
     neither = np.zeros(len(sides))
     low, high, both = np.full((3, len(sides)), -np.inf)

@@ -159,8 +159,8 @@ class MonotonicityReview:
         numbers["ess"] = numbers["ess"].round().astype("Int64")
         yield Table.of("All Bayes factors", numbers, most=2000, folded=True)
 
-    def curves(self, most: int = MOST_PLOTTED) -> Picture:
-        """The ratios of the items with the least support."""
+    def curves(self, most: int = MOST_PLOTTED, name: str = "test") -> Picture:
+        """The ratios of the items with the least support. The caption calls the test ``name``."""
         advice = self.verdicts["advice"]
         weakest = self.table.groupby("item")["ln_bf"].min()
         order = sorted(advice.index, key=lambda item: (not advice[item], weakest[item]))
@@ -170,7 +170,7 @@ class MonotonicityReview:
             "Each line is a step between two categories, and should never fall. A dip within its "
             "95% band is weak evidence; a dashed line has strong evidence against it. The items "
             f"with the least support come first.{shown}",
-            "test.plot_item(item)",
+            f"{name}.plot_item(item)",
             *(self._plot(item) for item in order[:most]),
             phone=(self._stacked(item) for item in order[:most] if advice[item]),
         )

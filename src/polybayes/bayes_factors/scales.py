@@ -12,7 +12,7 @@ from polybayes.bayes_factors.manifest import (
 )
 from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories
-from polybayes.inputs.membership import Scales, scale_members
+from polybayes.inputs.membership import Scales, require_turned, scale_members
 from polybayes.inputs.names import Names, as_list, find, key
 from polybayes.inputs.reader import as_responses
 from polybayes.inputs.responses import Responses
@@ -31,7 +31,10 @@ def scale_parts(
 ) -> dict[str, Responses]:
     """The answers to each scale, by its name. Without ``scales`` there is one, with no name."""
     members = scale_members(scales)
-    return _split(read_named(data, items, categories, members), members)
+    parts = _split(read_named(data, items, categories, members), members)
+    for part in parts.values():
+        require_turned(scales, part.ranks, part.counts, part.items)
+    return parts
 
 
 def manifest_tables(

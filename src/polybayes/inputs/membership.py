@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Floats, Ints
+from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import BadArgument, FitWarning, InputError, listing
 from polybayes.inputs.names import Names, as_list, key, repeated
 
@@ -67,11 +67,8 @@ def sum_scores(ranks: Ints, n_categories: Ints, min_answered: float) -> Floats:
 
 def warn_of_direction(ranks: Ints, counts: Ints, items: tuple[str, ...]) -> None:
     """Warn of items that covary negatively with the rest of their scale, beyond chance."""
-    answered = ranks >= 0
-    means = counts @ np.maximum(ranks, 0) / np.maximum(counts @ answered, 1)
-    centred = np.where(answered, ranks - means, 0)
-    products = centred * (centred.sum(axis=1, keepdims=True) - centred)
-    against = counts @ products < -2.58 * np.sqrt(counts @ products**2) - 1e-9
+    centred = _centred(ranks, counts)
+    against = _opposed(centred, centred.sum(axis=1, keepdims=True) - centred, counts)
     if against.any():
         warnings.warn(
             f"The answers to {listing(np.array(items, object)[against])} run against the rest of "
@@ -79,3 +76,36 @@ def warn_of_direction(ranks: Ints, counts: Ints, items: tuple[str, ...]) -> None
             FitWarning,
             stacklevel=3,
         )
+
+
+def require_turned(scales: Scales, ranks: Ints, counts: Ints, items: tuple[str, ...]) -> None:
+    """Refuse a selected scale whose items still await the reversals that it was selected with."""
+    if not isinstance(scales, pd.Series):
+        return
+    named = scales.attrs.get("reverse", ())
+    named = named.get(scales.name, ()) if isinstance(named, Mapping) else named  # by lower bound
+    if not (turn := np.array([item in named for item in items])).any():
+        return
+    centred = _centred(ranks, counts)
+    if _opposed(centred @ turn, centred @ ~turn, counts):
+        raise InputError(
+            f"These scales were selected with {listing(np.array(items, object)[turn])} reversed, "
+            "but the answers are not; give `responses.reverse(...)` the items in the selection's "
+            "`attrs['reverse']` first."
+        )
+
+
+def item_means(ranks: Ints, counts: Ints) -> Floats:
+    """Each item's mean among those who answered it."""
+    weights = counts.astype(float)
+    return weights @ np.maximum(ranks, 0) / np.maximum(weights @ (ranks >= 0), 1)
+
+
+def _centred(ranks: Ints, counts: Ints) -> Floats:
+    return np.where(ranks >= 0, ranks - item_means(ranks, counts), 0)
+
+
+def _opposed(x: Floats, y: Floats, counts: Ints) -> Bools:
+    """Whether centred columns covary negatively, beyond chance (p < 0.005)."""
+    products = x * y
+    return counts @ products < -2.58 * np.sqrt(counts @ products**2) - 1e-9

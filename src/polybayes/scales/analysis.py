@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Seed
-from polybayes.bayes_factors.analysis import monotonicity
 from polybayes.bayes_factors.covariances import coefficients
 from polybayes.bayes_factors.scalability import BENCHMARK, by_scale, item_table, people_used
 from polybayes.bayes_factors.scales import read_named
@@ -16,14 +15,15 @@ from polybayes.bayes_factors.settings import Settings
 from polybayes.bayes_factors.styles import n_straight
 from polybayes.errors import BadArgument, InputError
 from polybayes.inputs.codes import Categories
-from polybayes.inputs.membership import Scales, require_min_answered, scale_members
+from polybayes.inputs.membership import Scales, require_min_answered, scale_members, sum_scores
 from polybayes.inputs.names import Names, find
 from polybayes.inputs.responses import Responses
+from polybayes.scales.cures import quiet_test, with_curable
 from polybayes.scales.dependence import dependence_of
 from polybayes.scales.ordering import ItemOrdering, ordering_of
 from polybayes.scales.reliability import reliability_of
 from polybayes.scales.result import ScaleAnalysis, ScaleSettings
-from polybayes.scales.selection import Search, Selection, lower_bounds
+from polybayes.scales.selection import Nearest, Search, Selection, lower_bounds
 from polybayes.seeds import fixed_seed
 
 BOUNDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55)  # at which the selection is repeated
@@ -49,9 +49,10 @@ def analyse_scales(
 ) -> ScaleAnalysis:
     """Find a questionnaire's scales, check Mokken's model in each, and advise on every item.
 
-    It runs `select_scales` and reverses the items that need it. It checks each scale with
-    `scalability`, `monotonicity`, `local_dependence` and `item_ordering`, and gives the
-    `reliability` of the scores that follow the advice.
+    It runs `select_scales` and reverses the items that need it. An item that was left out joins
+    a scale if a merge makes it fit. Each scale is checked with `scalability`,
+    `monotonicity`, `local_dependence` and `item_ordering`, and gets the `reliability` of the scores
+    that follow the advice.
 
     Parameters
     ----------
@@ -84,13 +85,17 @@ def analyse_scales(
     given = scale_members(scales)
     responses = read_named(responses, items, categories, given)
     index, search = pd.Index(responses.items, name="item"), Search.of(responses, pairwise)
+    options: dict[str, Any] = {"method": method, "min_group": min_group, "threshold": threshold}
+    options |= {"seed": test.seed, "n_jobs": n_jobs, "progress": progress}
     selection = None
     if given:
         chosen = _given(given, responses.items, search, find_reversals)
     else:
         found = {c: search.select(c, find_reversals) for c in sorted({*BOUNDS, *bounds})}
         selection = pd.DataFrame({c: own.scales for c, own in found.items()}, index)
-        chosen = found[bounds[0]]
+        selection = selection.rename_axis(columns="lower")
+        rules = find_reversals, bounds[0], pairwise, options
+        chosen = with_curable(responses, found[bounds[0]], search, *rules)
     names = list(given) or [str(k + 1) for k in range(chosen.scales.max())]
     responses = responses.reverse(index[chosen.signs < 0].tolist())
     parts = {name: responses.select(index[chosen.scales == k + 1]) for k, name in enumerate(names)}
@@ -98,15 +103,13 @@ def analyse_scales(
     checks = _Checks(parts)
     h = checks.run("Mokken's H", lambda part, _: _scalability(part, pairwise))
     testable = checks.run("Monotonicity", _testable_items)
-    options: dict[str, Any] = {"method": method, "min_group": min_group, "threshold": threshold}
-    options |= {"seed": test.seed, "n_jobs": n_jobs, "progress": progress}
     dependence = checks.run("Local dependence", dependence_of)
     ordering = checks.run("Item ordering", lambda part, name: ordering_of(part, name, threshold))
     analysis = ScaleAnalysis(
-        _placement(index, chosen, names, search, h),
+        _placement(index, chosen, names, search.nearest(chosen, find_reversals), h),
         pd.DataFrame(),
         selection,
-        monotonicity(responses, scales=testable, **options) if testable else None,
+        quiet_test(responses, scales=testable, **options) if testable else None,
         by_scale(dependence) if dependence else None,
         ItemOrdering.joined(ordering) if ordering else None,
         responses.coding,
@@ -118,7 +121,7 @@ def analyse_scales(
         return analysis
     advised = analysis.apply_advice(responses)
     checks.parts = {name: advised.select(own) for name, own in analysis.members.items()}
-    scales_table = _scales_table(checks, pairwise, np.random.default_rng(test.seed))
+    scales_table = _scales_table(checks, pairwise, settings)
     return replace(analysis, scales=scales_table, left_out=checks.left_out)
 
 
@@ -167,22 +170,25 @@ def _placement(
     index: pd.Index,
     chosen: Selection,
     names: list[str],
-    search: Search,
+    nearest: Nearest,
     h: Mapping[str, pd.DataFrame],
 ) -> pd.DataFrame:
-    """Each item's scale, direction and H. One in no scale has its H with the nearest."""
-    columns = {"scale": np.array(["", *names])[chosen.scales], "reversed": chosen.signs < 0}
-    table = pd.DataFrame(columns, index).assign(nearest="", H=np.nan, lower=np.nan, upper=np.nan)
+    """Each item's scale, direction and H. One in no scale has those that fit the nearest."""
+    labels, outside = np.array(["", *names]), chosen.scales == 0
+    columns = {
+        "scale": labels[chosen.scales],
+        "reversed": np.where(outside, nearest.signs, chosen.signs) < 0,
+        "nearest": labels[nearest.scales * outside],
+        "H": np.where(outside, nearest.h, np.nan),
+    }
+    table = pd.DataFrame(columns, index).assign(lower=np.nan, upper=np.nan)
     for own in h.values():
         table.loc[own.index[:-1], ["H", "lower", "upper"]] = own[["H", "lower", "upper"]][:-1]
-    for k, name in enumerate(names):
-        with_scale = search.h_with(chosen.signs * (chosen.scales == k + 1))
-        nearer = (chosen.scales == 0) & (with_scale > table["H"].fillna(-1).to_numpy())
-        table.loc[nearer, "nearest"], table.loc[nearer, "H"] = name, with_scale[nearer]
     return table
 
 
-def _scales_table(checks: _Checks, pairwise: bool | None, rng: np.random.Generator) -> pd.DataFrame:
+def _scales_table(checks: _Checks, pairwise: bool | None, settings: ScaleSettings) -> pd.DataFrame:
+    rng = np.random.default_rng(settings.seed)
     h = checks.run("Mokken's H", lambda part, _: _scalability(part, pairwise).iloc[-1])
     found = checks.run("Reliability", lambda p, name: reliability_of(p, name, pairwise, 0.95, rng))
     rows = {}
@@ -190,5 +196,7 @@ def _scales_table(checks: _Checks, pairwise: bool | None, rng: np.random.Generat
         own = h.get(name, {})
         rows[name] = {"items": len(part.items), "H": own.get("H", np.nan)}
         rows[name] |= {f"H_{end}": own.get(end, np.nan) for end in ("lower", "upper")}
-        rows[name] |= found.get(name, {})
+        scores = sum_scores(part.ranks, part.n_categories, settings.min_answered)
+        people = {"answered": part.n_answering, "scored": int(part.counts[scores >= 0].sum())}
+        rows[name] |= found.get(name, {}) | people
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scale")

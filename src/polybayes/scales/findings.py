@@ -1,6 +1,7 @@
 """What a scale analysis finds, as data: about each item, and about the scales."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,9 +12,9 @@ from polybayes.bayes_factors.advice import (
     REVERSE,
     Advice,
     item_kind,
-    merges_in_words,
 )
-from polybayes.bayes_factors.findings import INCONCLUSIVE, items_summary
+from polybayes.bayes_factors.diagnosis import LEAST_H
+from polybayes.bayes_factors.findings import INCONCLUSIVE, NO_SCORE, items_summary
 from polybayes.bayes_factors.scalability import BENCHMARK
 from polybayes.errors import listing
 from polybayes.findings import CAUTION, FINE, NOTE, PROBLEM, Finding, Kind, number
@@ -25,14 +26,15 @@ _MOST_STRAIGHT = 0.01  # the share of people
 
 NO_SCALE = item_kind("no scale", "is in no scale")
 NEAR_SCALE = item_kind(
-    "near a scale", "fits no scale; it comes nearest to scale '{nearest}', with H = {h:.2f}"
+    "near a scale", "fits no scale; it comes nearest to scale '{nearest}', with H = {h:z.2f}{turn}"
 )
 BARRED = item_kind(
     "barred",
-    "fits no scale; its H of {h:.2f} with scale '{nearest}' may be chance, or it goes against one "
-    "of that scale's items",
+    "fits no scale; its H of {h:.2f} with scale '{nearest}'{turn} may be chance, or it goes "
+    "against one of that scale's items",
 )
 TURNED = item_kind("turned", "runs against scale '{scale}' (H = {h:.2f} once reversed){then}")
+CURED = item_kind("cured", "{fault}; as it is, its H of {h:.2f} is too low for scale '{scale}'")
 UNTESTED = item_kind("untested", "has H = {h:.2f}, but its categories' order could not be tested")
 
 SCALES = Kind("scales", "Scales", "scales", "{summary}")
@@ -51,6 +53,19 @@ UNRELIABLE = Kind(
     "scales",
     f"Lambda-2 is {{span}}, and below {LEAST_RELIABILITY} for scale {{subject}}.",
     "Do not judge individuals by a scale with low reliability; it needs more items.",
+)
+UNSCORED = Kind(
+    "unscored",
+    "Scores",
+    "scales",
+    "On scale {subject}, over a fifth of the people answered too few items to get a score.",
+    "Lower `min_answered` only if the items that people skipped are as popular as the others.",
+)
+NOT_TESTABLE = Kind(
+    "dependence untestable",
+    "Local dependence",
+    "dependence",
+    "{count} of {pairs} could not be judged, which takes four items that were answered together.",
 )
 INDEPENDENT = Kind(
     "independent", "Local dependence", "dependence", "None of {pairs} is shown to be dependent."
@@ -73,6 +88,13 @@ STRAIGHT_LINES = Kind(
     "against the others.",
     "Consider leaving out the people who ticked one box throughout.",
 )
+FEW_TESTED = Kind(
+    "few tested",
+    "Monotonicity",
+    "evidence",
+    "The test of {subject} uses fewer than half of those who answered, as it needs all of a "
+    "scale's items.",
+)
 LEFT_OUT = Kind("left out", "Not checked", "data", "{check} is left out for scale {subject}. {why}")
 
 
@@ -82,14 +104,18 @@ def item_advice(item: str, place: pd.Series, tested: Advice | None, lower: float
     if not place["scale"]:
         near = NEAR_SCALE if lower is None or place["H"] < lower else BARRED
         kind = near if place["nearest"] else NO_SCALE
-        return Advice(DROP, kind.found(PROBLEM, [item], **figures))
+        turn = " once reversed" if place["reversed"] and place["H"] >= LEAST_H else ""
+        return Advice(DROP, kind.found(PROBLEM, [item], **figures, turn=turn))
     if place["reversed"] and not (tested and tested.action == DROP):
-        then = ""
-        if tested and tested.action == MERGE:
-            then = f"; once it is reversed, also merge categories {merges_in_words(tested.runs)}"
-        elif tested and tested.needs_attention:
-            then = f", and then {tested.finding.text}"
+        then = (
+            f"; in the reversed codes, it {tested.finding.text}"
+            if tested and tested.needs_attention
+            else ""
+        )
         return Advice(REVERSE, TURNED.found(PROBLEM, [item], **figures, then=then))
+    if tested and tested.action == MERGE and lower is not None and place["H"] < lower:
+        fault = tested.finding.text
+        return replace(tested, finding=CURED.found(PROBLEM, [item], **figures, fault=fault))
     return tested or Advice(KEEP, UNTESTED.found(NOTE, [item], **figures))
 
 
@@ -104,6 +130,8 @@ def about_scales(scales: pd.DataFrame, n_items: int, lower: float | None) -> Ite
         summary += f", with H {_span(scales['H'])}. From 0.3 a scale counts as weak, from 0.4 as "
         summary += "medium and from 0.5 as strong"
     yield SCALES.found(FINE if (scales["H"] >= BENCHMARK).all() else CAUTION, summary=f"{summary}.")
+    if len(thin := scales.index[scales["scored"] < 0.8 * scales["answered"]]):
+        yield UNSCORED.found(CAUTION, thin)
     if "lambda2" in scales:
         low = scales.index[scales["lambda2"] < LEAST_RELIABILITY]
         kind, level = (UNRELIABLE, CAUTION) if len(low) else (RELIABLE, FINE)
@@ -119,9 +147,19 @@ def about_monotonicity(verdicts: pd.DataFrame) -> Finding:
     return MONOTONICITY.found(level, summary=items_summary(verdicts))
 
 
+def about_test(cautions: Iterable[Finding]) -> Iterator[Finding]:
+    """The test's cautions, without advice on arguments that a scale analysis lacks."""
+    for caution in cautions:
+        yield replace(caution, kind=FEW_TESTED) if caution.kind is NO_SCORE else caution
+
+
 def about_dependence(table: pd.DataFrame) -> Iterator[Finding]:
-    """Which pairs are dependent. It says nothing where no pair could be tested."""
-    table = table[table["dependence"] != "untestable"]
+    """Which pairs are dependent, and how many could not be judged."""
+    if (untestable := table["dependence"] == "untestable").any():
+        yield NOT_TESTABLE.found(
+            NOTE, count=f"{untestable.sum():,}", pairs=number(len(table), "pair")
+        )
+    table = table[~untestable]
     flagged = table[table["dependence"].isin([POSITIVE, NEGATIVE])]
     pairs = number(len(table), "pair")
     if len(flagged):
@@ -151,7 +189,7 @@ def about_data(
     placement: pd.DataFrame, people: Mapping[str, int], left_out: Sequence[Sequence[str]]
 ) -> Iterator[Finding]:
     """Reversals, straight lines, and the checks that could not be made."""
-    if len(turned := placement.index[placement["reversed"]]):
+    if len(turned := placement.index[placement["reversed"] & (placement["scale"] != "")]):
         yield DIRECTION.found(NOTE, turned)
         if people["straight"] > _MOST_STRAIGHT * people["respondents"] and len(placement) >= 10:
             count, total = people["straight"], people["respondents"]

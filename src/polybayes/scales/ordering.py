@@ -19,10 +19,10 @@ from polybayes.display import Described
 from polybayes.errors import BadArgument, listing, require_count
 from polybayes.findings import number
 from polybayes.inputs.codes import Categories
-from polybayes.inputs.membership import ALL, Scales, warn_of_direction
+from polybayes.inputs.membership import ALL, Scales, item_means, warn_of_direction
 from polybayes.inputs.names import Names
 from polybayes.inputs.responses import Responses
-from polybayes.scales.rest_groups import item_means, pair_tables, require_rest
+from polybayes.scales.rest_groups import pair_tables, require_rest
 
 TOLERANCE = 0.03
 LEAST_HT = 0.3  # below it an order is too inaccurate to be of use (Ligtvoet et al., 2010)

@@ -91,6 +91,11 @@ def reliability_of(
             "the reliability of a sum with both is unknown; take the items of one booklet."
         )
     estimate = reliabilities(whole[None], item, n_items)[0]
+    if not (np.abs(estimate) < 1e6).all():
+        raise InputError(
+            f"The sum of {listing(part.items)} does not vary, so it has no reliability; see "
+            "whether some of these items need reversing."
+        )
     sd = _bootstrap(blocks, item, n_items, rng).std(axis=0, ddof=1)
     # 1 - reliability is a ratio of variances, whose logarithm is nearly normal.
     error = np.maximum(1 - estimate, 1e-12)

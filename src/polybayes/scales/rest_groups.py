@@ -6,6 +6,7 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
+from polybayes.inputs.membership import item_means
 from polybayes.inputs.responses import Responses
 from polybayes.kernels.rest_groups import crossed_by_rest
 from polybayes.limits import require_within
@@ -38,9 +39,3 @@ def pair_tables(scores: Ints, counts: Ints) -> Iterator[Floats]:
     top = max(int(scores.max()), 1)
     for item in range(scores.shape[1] - 1):
         yield crossed_by_rest(by_item, weights, means, totals, answers, item, top)
-
-
-def item_means(scores: Ints, counts: Ints) -> Floats:
-    """Each item's mean among those who answered it."""
-    weights = counts.astype(float)
-    return weights @ np.maximum(scores, 0) / np.maximum(weights @ (scores >= 0), 1)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from polybayes.scales.review import ScaleReview
 
+_FEW_PEOPLE = 250
 _TEST_NODE = "monotonicity"
 _PLAIN = ("placement", "scales", "selection", "dependence", "left_out", "version")  # saved as is
 
@@ -54,7 +55,8 @@ class ScaleAnalysis(Described):
     placement
         The numbers behind `items`.
     scales
-        A row for each scale as the advice leaves it: its H, and the columns of `reliability`.
+        A row for each scale as the advice leaves it: its H, the columns of `reliability`,
+        and how many people ``answered`` any of its items and were ``scored``.
     selection
         The result of `select_scales` at several lower bounds, unless the scales were given.
     monotonicity, dependence, ordering
@@ -103,7 +105,7 @@ class ScaleAnalysis(Described):
     def members(self) -> dict[str, list[str]]:
         """Each scale's items once the advice is followed, as ``scales=`` takes them."""
         kept = self.items[self.items["action"] != DROP]
-        groups = dict(list(kept.groupby("scale")))
+        groups = dict(list(kept.groupby("scale", sort=False)))
         names = groups if self.settings.lower is None else sorted(groups, key=int)
         return {name: groups[name].index.tolist() for name in names}
 
@@ -176,6 +178,9 @@ class ScaleAnalysis(Described):
         if not self.members:
             headline = "These items form no scale."
             steps = ["Check the items' coding and missing codes, or try a smaller `lower`."]
+            if (n := self.people["respondents"]) < _FEW_PEOPLE:
+                headline = f"No scale is found, but {n} respondents may be too few to show one."
+                steps.insert(0, "Get more respondents before you drop any item.")
         elif changed:
             headline += f"once {changed} of {number(len(self.items), 'item')} "
             headline += f"{'is' if changed == 1 else 'are'} reversed, merged or dropped."
@@ -198,7 +203,7 @@ class ScaleAnalysis(Described):
         if test := self.monotonicity:
             found.append(findings.about_monotonicity(test.verdicts))
             found += [finding for finding in test._shared if finding.kind is RESPONSE_STYLE]
-            found += cautions(test.tables, test.table)
+            found += findings.about_test(cautions(test.tables, test.table))
         if self.dependence is not None:
             found += findings.about_dependence(self.dependence)
         if self.ordering:

@@ -39,7 +39,10 @@ class ScaleReview:
             Section("items", "Items", [actions]),
         ]
         if self.test:
-            blocks = [self.test.curves(most=6), *self.test.evidence(plotted=False)]
+            blocks = [
+                self.test.curves(6, "analysis.monotonicity"),
+                *self.test.evidence(plotted=False),
+            ]
             sections.append(Section("evidence", "Monotonicity", blocks))
         if self.dependence is not None:
             sections.append(Section("dependence", "Local dependence", [_pairs(self.dependence)]))

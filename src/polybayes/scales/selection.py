@@ -30,6 +30,14 @@ class Selection(NamedTuple):
     signs: Ints
 
 
+class Nearest(NamedTuple):
+    """For each item the scale where its H is highest, or 0; its direction there; and that H."""
+
+    scales: Ints
+    signs: Ints
+    h: Floats
+
+
 def select_scales(
     responses: Any,
     lower: float | Iterable[float] = BENCHMARK,
@@ -113,7 +121,7 @@ def _warn_of_reversals(items: pd.Index, free: Selection) -> None:
 
 @dataclass(frozen=True)
 class Search:
-    """All that the selection needs to know of the answers, as item x item.
+    """All that the selection needs to know of the answers, as item x item, from their ``pairs``.
 
     ``noise`` is the variance of a covariance between independent items.
     """
@@ -123,13 +131,14 @@ class Search:
     most_if_opposed: Floats
     noise: Floats
     alpha: float
+    pairs: Pairs
 
     @classmethod
     def of(cls, responses: Responses, pairwise: bool | None, alpha: float = 0.05) -> Self:
         require_pairs(responses, "", "Selecting scales", MOST_ITEMS)
         pairs = Pairs.of(*people_used(responses, pairwise))
         noise = pairs.variance * pairs.variance.T / np.maximum(pairs.people - 1, 1)
-        return cls(pairs.covariance, pairs.most, pairs.most_if_opposed, noise, alpha)
+        return cls(pairs.covariance, pairs.most, pairs.most_if_opposed, noise, alpha, pairs)
 
     @property
     def has_opposed_pair(self) -> bool:
@@ -151,16 +160,38 @@ class Search:
             signs[own] = np.where(loadings < 0, -1, 1)
             members = signs * (scales == scale)
             z = ratio(np.abs(self.covariance @ members), np.sqrt(self.noise @ np.abs(members)))
-            related = (z > 2.58) & (self.h_with(members) >= LEAST_H)
+            related = (z > 2.58) & (self._h_with(members)[0] >= LEAST_H)
             scales = np.where((scales == scale) & ~related, 0, scales)  # those have no direction
         return self._oriented(scales, signs)
 
-    def h_with(self, members: Ints) -> Floats:
-        """Each item's H with a scale, in the direction that suits it. ``members`` holds signs."""
+    def nearest(self, chosen: Selection, may_reverse: bool) -> Nearest:
+        """Where each item comes closest to fitting."""
+        size = len(self.most)
+        scales, signs, best = (
+            np.zeros(size, np.int64),
+            np.ones(size, np.int64),
+            np.full(size, np.nan),
+        )
+        for scale in range(1, chosen.scales.max() + 1):
+            h, own = self._h_with(chosen.signs * (chosen.scales == scale), may_reverse)
+            nearer = h > np.nan_to_num(best, nan=-np.inf)
+            scales[nearer], signs[nearer], best[nearer] = scale, own[nearer], h[nearer]
+        return Nearest(scales, signs, best)
+
+    def admits(self, members: Bools, lower: float) -> Bools:
+        """The other items that could join a scale as they are."""
+        covariance, most, noise = np.stack([self.covariance, self.most, self.noise]) @ members
+        tests = len(members) * (len(members) - 1) // 2
+        agreeing = (self.covariance[:, members] > -1e-12).all(axis=1)
+        return ~members & agreeing & self._passes(covariance, most, noise, lower, tests)
+
+    def _h_with(self, members: Ints, may_reverse: bool = True) -> tuple[Floats, Ints]:
+        """Each item's H with a scale, and the direction that suits it. ``members`` holds signs."""
         covariance = self.covariance @ members
-        opposed = np.sign(covariance)[:, None] * members < 0
+        signs = np.where(may_reverse & (covariance < 0), -1, 1)
+        opposed = signs[:, None] * members < 0
         most = np.where(opposed, self.most_if_opposed, self.most) @ np.abs(members)
-        return ratio(np.abs(covariance), most)
+        return ratio(signs * covariance, most), signs
 
     def _scale(self, free: Bools, lower: float, may_reverse: bool) -> Ints:
         """The sign of each item in the next scale, and 0 for the others."""
