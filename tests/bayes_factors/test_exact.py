@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import logsumexp
+from scipy.stats import hypergeom
 
 from polybayes.bayes_factors.exact import exact_fit, has_exact_fit, ordered_betas
 from polybayes.bayes_factors.hypotheses import FORMS, Hypothesis, step_counts
@@ -87,3 +89,14 @@ def test_says_where_it_does_not_apply():
     assert not has_exact_fit(hypothesis)
     with pytest.raises(ValueError, match="no exact fit"):
         exact_fit(hypothesis)
+
+
+@pytest.mark.parametrize("successes", [(30_000, 30_500), (40_000, 20_000)])
+def test_two_large_groups_give_a_hypergeometric_tail(successes):
+    a = np.array(successes)
+    b = 60_000 - a
+    # The posterior probability is a tail of Fisher's exact test.
+    fisher = hypergeom(a.sum() + b.sum() - 2, a.sum() - 1, a[0] + b[0] - 1)
+    ln_p = fisher.logpmf(np.arange(60_000))
+    expected = logsumexp(ln_p[a[0] :]), logsumexp(ln_p[: a[0]])
+    assert ordered_betas(a, b) == pytest.approx(expected, abs=1e-6)

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.special import gammaln
 
-from polybayes.arrays import Floats, Ints
+from polybayes.arrays import Ints
 from polybayes.bayes_factors.hypotheses import Hypothesis
-from polybayes.compiled import inlined, kernel
+from polybayes.compiled import kernel
+from polybayes.kernels.wide import ONE, ZERO, from_log, plus, times, to_log
 
 # Time and memory are linear in the number of respondents.
 MOST_RESPONDENTS = 20_000_000
@@ -43,55 +43,49 @@ def _independent_chains(hypothesis: Hypothesis) -> list[tuple[tuple[int, ...], .
     return None
 
 
-def ordered_betas(a: Ints, b: Ints) -> tuple[float, float]:
-    """ln P and ln(1 - P) for P = P(z_0 <= ... <= z_R), z_r ~ Beta(a_r, b_r) with whole shapes."""
-    ln_factorial = gammaln(np.arange(1.0, a.sum() + b.sum() + 2))
-    return _integrate(a, b, ln_factorial)
-
-
-@inlined
-def _log_add(x: float, y: float) -> float:
-    high, low = max(x, y), min(x, y)
-    return high + math.log1p(math.exp(low - high)) if low - high > -37 else high
-
-
 @kernel
-def _integrate(a: Ints, b: Ints, ln_factorial: Floats) -> tuple[float, float]:
-    """Keep P(z_0 <= ... <= z_r <= t) as a polynomial in t, in the Bernstein basis.
+def ordered_betas(a: Ints, b: Ints) -> tuple[float, float]:
+    """ln P and ln(1 - P) for P = P(z_0 <= ... <= z_R), z_r ~ Beta(a_r, b_r) with whole shapes.
 
-    Times the next density, basis polynomial k becomes a Beta density with a beta-binomial
-    weight, and integrating that is a cumulative sum. Every term is positive, so all of it runs
-    in logarithms. ``below`` holds the coefficients, and ``above`` those of the same probability
-    with z_r > t, which gives the chance that the next variable is the first out of order.
+    It keeps P(z_0 <= ... <= z_r <= t) as a polynomial in t, in the Bernstein basis. Times the next
+    density, basis polynomial k becomes a Beta density with a beta-binomial weight, and integrating
+    that is a cumulative sum. Every term is positive, so nothing cancels. ``below`` holds the
+    coefficients, and ``above`` those of the same probability with z_r > t, which gives the chance
+    that the next variable is the first out of order.
     """
-    size = len(ln_factorial)
-    below, above, terms = np.zeros(size), np.zeros(size), np.zeros(size)
-    above[0] = -math.inf
-    degree, ln_fit, ln_misfit = 0, 0.0, -math.inf
+    # Each variable adds coefficients on both sides, so the old ones are updated where they are.
+    size, start = a.sum() + b.sum() + 1, a.sum()
+    below, above = np.empty((size, 2)), np.empty((size, 2))
+    for i in range(size):
+        below[i, 0], below[i, 1] = ONE if i == start else ZERO
+        above[i, 0], above[i, 1] = ZERO
+    degree, fit, misfit = 0, ONE, ZERO
     for r in range(len(a)):
-        shift, rest = a[r] - 1, b[r] - 1
-        raised = degree + shift + rest + 1
-        scale = ln_factorial[degree] - ln_factorial[raised] + ln_factorial[shift + rest + 1]
-        scale -= ln_factorial[shift] + ln_factorial[rest]
-        likely = ln_fit > -1  # past that point 1 - fit follows safely from the fit
+        ln_weight = math.lgamma(degree + b[r]) - math.lgamma(degree + a[r] + b[r])
+        weight = from_log(ln_weight + math.lgamma(a[r] + b[r]) - math.lgamma(b[r]))
+        likely = to_log(fit) > -1  # past that point 1 - fit follows safely from the fit
+        fit, stop, shift, rest = ZERO, start + degree + 1, a[r] - 1.0, b[r] - 1.0
+        low, high = below[start:stop], above[start:stop]
         for k in range(degree + 1):
-            weight = scale + ln_factorial[k + shift] - ln_factorial[k]
-            weight += ln_factorial[degree - k + rest] - ln_factorial[degree - k]
-            terms[k] = below[k] + weight
+            term = times((low[k, 0], low[k, 1]), weight)
+            fit = plus(fit, term)
+            low[k, 0], low[k, 1] = fit
             if likely:
-                ln_misfit = _log_add(ln_misfit, above[k] + weight)
-        ln_fit = -math.inf
-        for i in range(raised + 1):
-            if shift < i <= shift + degree + 1:
-                ln_fit = _log_add(ln_fit, terms[i - shift - 1])
-            below[i] = ln_fit
-        if ln_fit > -1:
-            remaining = -math.inf
-            for i in range(raised, -1, -1):
-                if shift <= i <= shift + degree:
-                    remaining = _log_add(remaining, terms[i - shift])
-                above[i] = remaining
-        degree = raised
+                misfit = plus(misfit, times((high[k, 0], high[k, 1]), weight))
+                high[k, 0], high[k, 1] = term
+            if k < degree:
+                growth = (k + 1 + shift) * (degree - k) / ((k + 1) * (degree - k + rest))
+                weight = times(weight, (growth, 0.0))
+        for i in range(stop, stop + b[r] - 1):
+            below[i, 0], below[i, 1] = fit
+        start, degree = start - a[r], degree + a[r] + b[r] - 1
+        if to_log(fit) > -1:
+            remaining = ZERO
+            for i in range(stop - 1, start - 1, -1):
+                term = above[i, 0], above[i, 1]
+                above[i, 0], above[i, 1] = remaining
+                remaining = plus(remaining, term)
+    ln_fit, ln_misfit = to_log(fit), to_log(misfit)
     if ln_fit > -1:
         return math.log1p(-math.exp(ln_misfit)), ln_misfit
     return ln_fit, math.log1p(-math.exp(ln_fit))
