@@ -2,42 +2,75 @@
 
 import numpy as np
 
-from polybayes.arrays import Floats, Ints
+from polybayes.arrays import Bools, Floats, Ints
 from polybayes.compiled import inlined, kernel
 
 
-@kernel
 def reliabilities(counts: Floats, item: Ints, n_items: int) -> Floats:
     """Alpha, lambda-2 and the Molenaar-Sijtsma statistic, for each of several tables of counts.
 
     A table counts the people with both of two marks. The marks are passing each step, whose
-    items are ``item``, and then answering each item.
+    items are ``item`` in rising order, and then answering each item.
     """
-    n_steps = len(item)
-    found = np.empty((len(counts), 3))
-    for k in range(len(counts)):
-        table = counts[k]
-        popularity, covariance = np.empty(n_steps), np.empty((n_steps, n_steps))
-        by_item = np.zeros((n_items, n_items))
-        for s in range(n_steps):
-            i = n_steps + item[s]
-            popularity[s] = table[s, s] / table[i, i]
-            for t in range(n_steps):
-                j = n_steps + item[t]
-                each = 1 / table[i, j]
-                covariance[s, t] = (table[s, t] - table[s, j] * table[i, t] * each) * each
-                by_item[item[s], item[t]] += covariance[s, t]
-        variance, own = by_item.sum(), np.diag(by_item)
-        between = variance - own.sum()
-        squares = max((by_item**2).sum() - (own**2).sum(), 0.0)
-        found[k, 0] = n_items / (n_items - 1) * between / variance
-        found[k, 1] = (between + np.sqrt(n_items / (n_items - 1) * squares)) / variance
-        found[k, 2] = (between + _repeated(popularity, covariance, item)) / variance
-    return found
+    n_steps, singles = len(item), counts.diagonal(axis1=1, axis2=2)
+    popularity = np.ascontiguousarray(singles[:, :n_steps] / singles[:, n_steps + item])
+    by_item, repeated = np.zeros((len(counts), n_items, n_items)), np.zeros(len(counts))
+    room = np.empty((2, n_steps, n_steps))
+    _covariances(counts, item, *_levels(popularity), room, by_item, repeated)
+    variance, own = by_item.sum(axis=(1, 2)), by_item.diagonal(axis1=1, axis2=2)
+    between, factor = variance - own.sum(axis=1), n_items / (n_items - 1)
+    squares = np.maximum((by_item**2).sum(axis=(1, 2)) - (own**2).sum(axis=1), 0)
+    true = [factor * between, between + np.sqrt(factor * squares), between + repeated]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (np.array(true) / variance).T
+
+
+def _levels(popularity: Floats) -> tuple[Ints, Floats, Bools]:
+    """By table: each step's place among the distinct popularities, those, and the tied steps."""
+    rows, order = np.arange(len(popularity))[:, None], popularity.argsort(axis=1)
+    rising = popularity[rows, order]
+    apart = np.diff(rising, prepend=-1, append=2) > 1e-12
+    places = apart[:, :-1].cumsum(axis=1) - 1
+    level, levels, tied = np.empty_like(order), np.zeros_like(rising), np.empty(order.shape, bool)
+    tied[rows, order] = ~(apart[:, :-1] & apart[:, 1:])
+    level[rows, order], levels[rows, places] = places, rising
+    return level, levels, tied
 
 
 @kernel
-def _repeated(popularity: Floats, covariance: Floats, item: Ints) -> float:
+def _covariances(
+    counts: Floats,
+    item: Ints,
+    level: Ints,
+    levels: Floats,
+    tied: Bools,
+    room: Floats,
+    by_item: Floats,
+    repeated: Floats,
+) -> None:
+    """Fill in the items' covariances, and their summed covariance with their own repetitions."""
+    n_steps, sums, cells = len(item), room[0], room[1]
+    for k in range(len(counts)):
+        table, place = counts[k], level[k]
+        for s in range(n_steps):
+            for t in range(n_steps):
+                sums[s, t] = cells[s, t] = 0.0
+        for s in range(n_steps):
+            for t in range(n_steps):
+                i, j = n_steps + item[s], n_steps + item[t]
+                each = 1 / table[i, j]
+                covariance = (table[s, t] - table[s, j] * table[i, t] * each) * each
+                by_item[k, item[s], item[t]] += covariance
+                if i != j:
+                    sums[place[s], place[t]] += covariance
+                    cells[place[s], place[t]] += 1
+        repeated[k] = _repeated(sums, cells, item, place, levels[k], tied[k])
+
+
+@inlined
+def _repeated(
+    sums: Floats, cells: Floats, item: Ints, level: Ints, levels: Floats, tied: Bools
+) -> float:
     """The summed covariance of each item with an independent repetition of itself.
 
     With the steps in order of popularity, the chance of passing two steps of one item is
@@ -45,30 +78,17 @@ def _repeated(popularity: Floats, covariance: Floats, item: Ints) -> float:
     passing and failing (Molenaar & Sijtsma, 1988). Equally popular steps pool their
     cells, and are each other's neighbours.
     """
-    order = np.argsort(popularity)
-    level, levels, n_levels = np.empty(len(item), np.int64), np.empty(len(item)), 0
-    for s in order:
-        if n_levels == 0 or popularity[s] > levels[n_levels - 1] + 1e-12:
-            levels[n_levels] = popularity[s]
-            n_levels += 1
-        level[s] = n_levels - 1
-    sums, cells = np.zeros((n_levels, n_levels)), np.zeros((n_levels, n_levels))
-    tied = np.bincount(level) > 1
-    for s in range(len(item)):
-        for t in range(len(item)):
-            if item[s] != item[t]:
-                sums[level[s], level[t]] += covariance[s, t]
-                cells[level[s], level[t]] += 1
     total = 0.0
     for s in range(len(item)):
-        for t in range(len(item)):
-            if item[s] == item[t]:
-                a, b = level[s], level[t]
-                down, n_down = _from_neighbours(sums, cells, levels, a, b, tied[a])
-                across, n_across = _from_neighbours(sums, cells, levels, b, a, tied[b])
-                estimate = (down + across) / max(n_down + n_across, 1)
-                most = min(levels[a], levels[b]) - levels[a] * levels[b]
-                total += min(max(estimate, 0.0), most)
+        for t in range(s, len(item)):
+            if item[s] != item[t]:
+                break
+            a, b = level[s], level[t]
+            down, n_down = _from_neighbours(sums, cells, levels, a, b, tied[s])
+            across, n_across = _from_neighbours(sums, cells, levels, b, a, tied[t])
+            estimate = (down + across) / max(n_down + n_across, 1)
+            most = min(levels[a], levels[b]) - levels[a] * levels[b]
+            total += (1 if s == t else 2) * min(max(estimate, 0.0), most)
     return total
 
 

@@ -72,7 +72,7 @@ def reliability(
     for name, part in scale_parts(responses, items, categories, scales).items():
         rows[name or ALL] = reliability_of(part, name, pairwise, prob, rng)
         warn_of_direction(part.ranks, part.counts, part.items)
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scale")
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="scale"))
 
 
 def reliability_of(
