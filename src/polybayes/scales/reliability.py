@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
 from polybayes.arrays import Floats, Ints, Seed
@@ -20,7 +21,8 @@ from polybayes.seeds import fixed_seed
 
 COEFFICIENTS = ("alpha", "lambda2", "ms")
 MOST_ITEMS, MOST_STEPS = 500, 1000
-N_BLOCKS, N_DRAWS = 100, 200
+N_BLOCKS, N_REPLICATES = 63, 64
+_SWING = 0.9  # of a block's weight around 1
 _MOST_CELLS = 2**25  # over the blocks' tables
 
 
@@ -57,7 +59,7 @@ def reliability(
         Who counts where answers are missing, as in `scalability`. Either way, the coefficients
         are those of a sum over all of the scale's items.
     prob
-        The level of the intervals, which come from a bootstrap.
+        The level of the intervals, which come from reweighting random blocks of people.
     seed
         Repeats the intervals. The estimates do not depend on it.
 
@@ -96,7 +98,7 @@ def reliability_of(
             f"The sum of {listing(part.items)} does not vary, so it has no reliability; see "
             "whether some of these items need reversing."
         )
-    sd = _bootstrap(blocks, item, n_items, rng).std(axis=0, ddof=1)
+    sd = _errors(blocks, item, n_items)
     # 1 - reliability is a ratio of variances, whose logarithm is nearly normal.
     error = np.maximum(1 - estimate, 1e-12)
     spread = np.minimum(stdtrit(len(blocks) - 1, (1 + prob) / 2) * sd / error, 50)
@@ -142,9 +144,15 @@ def _block_tables(
     return tables
 
 
-def _bootstrap(blocks: Floats, item: Ints, n_items: int, rng: np.random.Generator) -> Floats:
-    """The Bayesian bootstrap over blocks, in which no draw loses a category or a pair."""
-    weights = rng.standard_exponential((N_DRAWS, len(blocks)))
-    batches = np.array_split(weights, min(1 + blocks[0].size * N_DRAWS // 2**22, N_DRAWS))
+def _errors(blocks: Floats, item: Ints, n_items: int) -> Floats:
+    """Standard errors by balanced repeated replication over the blocks, in Fay's form.
+
+    Orthogonal replicates need no luck to span the blocks, and as every weight stays positive,
+    none loses a category or a pair.
+    """
+    n_blocks = len(blocks)
+    weights = 1 + _SWING * hadamard(N_REPLICATES)[:, 1 : n_blocks + 1]
+    batches = np.array_split(weights, 1 + blocks[0].size * N_REPLICATES // 2**22)
     tables = (np.tensordot(batch, blocks, 1) for batch in batches)
-    return np.vstack([reliabilities(table, item, n_items) for table in tables])
+    found = np.vstack([reliabilities(table, item, n_items) for table in tables])
+    return found.std(axis=0) / _SWING * np.sqrt(n_blocks / (n_blocks - 1))
