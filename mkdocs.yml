@@ -33,6 +33,7 @@ nav:
       - Cognitive diagnosis (GPDM): gpdm.md
       - Knowledge structures (PoLIM): polim.md
       - Monotonicity: monotonicity.md
+      - Questionnaire scales: scales.md
   - Working with fits:
       - Posteriors: posteriors.md
       - Working in ArviZ: arviz.md

@@ -34,6 +34,13 @@ from .priors.prior import Prior as Prior
 from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate
 from .results.posterior import Posterior as Posterior
+from .scales.analysis import analyse_scales as analyse_scales
+from .scales.dependence import local_dependence as local_dependence
+from .scales.ordering import ItemOrdering as ItemOrdering
+from .scales.ordering import item_ordering as item_ordering
+from .scales.reliability import reliability as reliability
+from .scales.result import ScaleAnalysis as ScaleAnalysis
+from .scales.selection import select_scales as select_scales
 from .study import Study as Study
 
 __version__: str

@@ -9,18 +9,21 @@ from polybayes import storage
 from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.gpdm.model import GPDM
 from polybayes.polim.model import PoLIM
+from polybayes.scales.result import ScaleAnalysis
 
 _MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
 
 
 def load(path: str | Path) -> Any:
-    """Read a result that ``save`` wrote: an estimate, a posterior or a monotonicity test."""
+    """Read a result that ``save`` wrote: an estimate, a posterior, a test or a scale analysis."""
     return storage.read(path, _restore)
 
 
 def _restore(kind: str, tree: xr.DataTree) -> Any:
     if kind == "monotonicity":
         return MonotonicityTest.from_datatree(tree)
+    if kind == "scales":
+        return ScaleAnalysis.from_datatree(tree)
     record = storage.unpack(tree)
     model = _MODELS[record["model"]](**record["arguments"])
     result_type = {"estimate": model.estimate_type, "posterior": model.posterior_type}[kind]

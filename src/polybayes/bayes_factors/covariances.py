@@ -6,7 +6,7 @@ merging two categories takes one step out of every sum here.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -66,7 +66,9 @@ class Pairs:
     def step_most(self) -> Floats:
         """The largest covariance that the margins allow: min(P, P') - P P' over pairs of steps."""
         own = self.popularity
-        return sum(np.minimum(own, other) - own * other for other in self._other_steps())
+        return reduce(
+            np.add, (np.minimum(own, other) - own * other for other in self._other_steps())
+        )
 
     @cached_property
     def most(self) -> Floats:
@@ -77,14 +79,14 @@ class Pairs:
         """`most`, once one item of the pair is reversed."""
         own = self.popularity
         steps = (np.minimum(own, 1 - other) - own * (1 - other) for other in self._other_steps())
-        return sum(step.sum(axis=1) for step in steps)
+        return reduce(np.add, (step.sum(axis=1) for step in steps))
 
     @cached_property
     def slopes(self) -> Floats:
         """The derivative of `most` by a step's popularity. Equally popular steps share it."""
         own = self.popularity
         gaps = ((other, np.round(other - own, 14)) for other in self._other_steps())
-        return sum(np.heaviside(gap, 0.5) - other for other, gap in gaps)
+        return reduce(np.add, (np.heaviside(gap, 0.5) - other for other, gap in gaps))
 
     def _other_steps(self) -> Floats:
         """For each step of the other item its popularity, shaped to meet `popularity`."""

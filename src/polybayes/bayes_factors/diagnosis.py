@@ -192,7 +192,7 @@ class Examiner:
 
     def _of_table(self, table: ManifestTable) -> ItemFigures:
         counts = table.counts[::-1] if table.runs_against else table.counts
-        starts = merge_scores(counts.sum(axis=0, keepdims=True), max(counts.sum() // 50, 1))
+        starts = merge_scores(counts.sum(axis=0, keepdims=True), max(int(counts.sum()) // 50, 1))
         grouped = np.add.reduceat(counts, starts, axis=1)
         cells, people = np.argwhere(grouped >= 0), grouped.ravel()
         pairs = Pairs.of(cells, people)
@@ -285,10 +285,10 @@ class _Scored:
         partners = np.ones(len(h), bool) if self.partners is None else self.partners
         related = partners & (h > 2.58 * se)
         h_related = ratio(pairs.covariance @ related, pairs.most @ related)
-        steps = pairs.step_covariance @ partners, pairs.step_most @ partners
+        covariance, most = pairs.step_covariance @ partners, pairs.step_most @ partners
         figures = {}
         for j, (item, codes) in enumerate(self.responses.categories.items()):
-            own = _figures(h[j], se[j], *(part[j] for part in steps), len(codes) - 1)
+            own = _figures(h[j], se[j], covariance[j], most[j], len(codes) - 1)
             figures[item] = replace(own, h_related=float(h_related[j])) if related[j] else own
         return figures
 

@@ -36,7 +36,7 @@ def size_of(counts: Ints) -> Size:
     variance = p * (1 - p) / (n + 3)
     drops = np.triu(p[:, None] - p, 1)
     clearest = np.argmax(drops / np.sqrt(variance[:, None] + variance))
-    place = np.arange(len(n)) - np.arange(len(n)) @ n / max(n.sum(), 1)
+    place = np.arange(len(n)) - np.arange(len(n)) @ n / max(int(n.sum()), 1)
     overall = (counts[1].sum() + 1) / (n.sum() + 2)
     spread = np.sqrt(overall * (1 - overall) * (n @ place**2))
     trend = place @ counts[1] / spread if spread else 0.0

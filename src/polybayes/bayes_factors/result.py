@@ -182,7 +182,7 @@ class MonotonicityTest:
         ``advice``
             The reason as a sentence, for the items that need attention only.
         """
-        rows = []
+        rows: list[dict[str, Any]] = []
         verdicts = self.table[self.table.category.notna()].groupby(["item", "form"]).verdict
         combined = {key: findings.combine(own.tolist()) for key, own in verdicts}
         for table in self.tables:

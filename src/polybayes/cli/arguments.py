@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from polybayes import __version__
+from polybayes.cli.scales import add_scales_options
 
 _EXAMPLES = """examples:
   polybayes demo
   polybayes gpdm answers.csv --q-matrix q.csv --id student --missing -9 --out results
   polybayes polim answers.csv --reverse calm,relaxed --out results
   polybayes monotonicity answers.csv --out results
+  polybayes scales answers.csv --missing -1 --out results
   polybayes score results/fit.nc new.csv --out scores"""
 _LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _LISTS: dict[str, Any] = {"nargs": "+", "action": "append"}
@@ -110,7 +112,12 @@ def build_parser() -> ArgumentParser:
     add("--draws", type=int, metavar="N", help="per chain (default: 500)")
     add("--max-iterations", type=int, metavar="N", help="per chain (default: 32,000)")
 
-    for analysis in (gpdm, polim, test):
+    scales = command(
+        "scales", "find, check and score a questionnaire's scales", "RESPONSES --out DIR"
+    )
+    add_scales_options(scales)
+
+    for analysis in (gpdm, polim, test, scales):
         _responses(analysis)
         _run(analysis)
         _output(analysis)
@@ -147,7 +154,12 @@ def _responses(parser: ArgumentParser) -> None:
         metavar="CODE",
         help="answers, lowest first, with 10+11 for two codes as one; or ITEM=CODES",
     )
-    add("--merge", **_LISTS, metavar="ITEM=CODES", help="categories to make one, after reversal")
+    add(
+        "--merge",
+        **_LISTS,
+        metavar="ITEM=CODES",
+        help="categories to make one, after reversal; without ITEM=, in all items",
+    )
     add("--count", metavar="COLUMN", help="frequencies of response patterns")
     add("--long", **_LIST, metavar="COLUMN", help="the item and answer columns of long data")
     _file_options(group)

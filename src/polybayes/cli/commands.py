@@ -18,6 +18,7 @@ from polybayes.cli.outputs import (
     write_test,
 )
 from polybayes.cli.reading import read, read_model, read_new
+from polybayes.cli.scales import run_scales, score_scales
 from polybayes.cli.values import chains, keyed, listed, named
 from polybayes.errors import InputError, listing, require_count
 from polybayes.gpdm.review import GPDMReview
@@ -117,9 +118,14 @@ def monotonicity(args: Namespace, console: Console) -> bool:
             score_items=listed(args.score_items),
             **_given(args, _TEST) | run,
         )
-        write_test(test, responses, folder, console)
+        write_test(test, folder, console)
         tell_files(folder, console)
     return False
+
+
+def scales(args: Namespace, console: Console) -> bool:
+    """Find, check and score a questionnaire's scales."""
+    return run_scales(args, _run(args, console), console)
 
 
 def score(args: Namespace, console: Console) -> bool:
@@ -128,6 +134,8 @@ def score(args: Namespace, console: Console) -> bool:
         result = _load(args.fit)
         if isinstance(result, pb.MonotonicityTest):
             raise InputError(f"'{args.fit}' holds a monotonicity test, which classifies nobody.")
+        if isinstance(result, pb.ScaleAnalysis):
+            return score_scales(result, args, folder, console)
         if not result.converged:
             console.warn(f"This fit's scores are not to be trusted. {result.convergence}")
         responses = read_new(args, result.coding)

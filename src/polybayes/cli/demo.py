@@ -89,7 +89,7 @@ def _monotonicity(
     title = "3. Monotonicity (Tijmstra & Bolsinova, 2019)"
     _begin(title, f"Are the 4 categories of 8 items in order?\n{truth}", responses, folder, console)
     test = pb.monotonicity(responses, **run)
-    write_test(test, responses, folder, console, (f"These data are simulated. {truth}",))
+    write_test(test, folder, console, (f"These data are simulated. {truth}",))
     table = pd.DataFrame({"truth": "in order"}, test.verdicts.index)
     table.loc["focal", "truth"] = "switched"
     table["lowest ln BF"] = test.table.groupby("item")["ln_bf"].min()

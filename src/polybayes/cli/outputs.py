@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from polybayes.bayes_factors.result import MonotonicityTest
-from polybayes.bayes_factors.scalability import scalability
 from polybayes.cli.console import Console
 from polybayes.cli.folder import Folder
 from polybayes.errors import InputError
@@ -67,7 +66,6 @@ def write_fit(
 
 def write_test(
     test: MonotonicityTest,
-    responses: Responses,
     folder: Folder,
     console: Console,
     notices: tuple[str, ...] = (),
@@ -78,15 +76,10 @@ def write_test(
 
     def tables() -> Iterator[NamedTable]:
         yield "bayes_factors", test.table
-        yield "verdicts", test.verdicts.assign(advice=test.verdicts["advice"].map(console.reword))
-        scales = pd.Series(test.items).groupby([table.scale for table in test.tables], sort=False)
-        try:
-            parts = {name: scalability(responses, items=list(items)) for name, items in scales}
-        except InputError as error:  # H needs complete cases, which the test does not
-            console.warn(f"Mokken's H is left out. {error}")
-        else:
-            review.scalability = parts[""] if "" in parts else pd.concat(parts, names=["scale"])
-            yield "scalability", review.scalability
+        worded = {name: test.verdicts[name].map(console.reword) for name in ("reason", "advice")}
+        yield "verdicts", test.verdicts.assign(**worded)
+        if test.scalability is not None:
+            yield "scalability", test.scalability
 
     _write(test, tables(), review, folder, console)
     console.say()
@@ -95,7 +88,7 @@ def write_test(
 
 
 def _write(
-    result: Result | MonotonicityTest,
+    result: Any,
     tables: Iterator[NamedTable],
     review: Reviewed,
     folder: Folder,

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from polybayes.cli.console import Console
-from polybayes.cli.values import grouped, keyed, listed, named
+from polybayes.cli.values import grouped, keyed, listed
 from polybayes.errors import InputError, listing
 from polybayes.inputs.columns import COUNT_NAMES, is_background_name
 from polybayes.inputs.header import NoHeaderError
@@ -50,8 +50,10 @@ def read(args: Namespace, console: Console, model_items: Sequence[str] = ()) -> 
         skip_rows=listed(args.skip_rows),
         verbose=False,
     )
-    for item, codes in named("--merge", args.merge):
-        responses = responses.merge(item, codes)
+    for words in args.merge or ():
+        merges = keyed("--merge", words) or []
+        for item, codes in merges.items() if isinstance(merges, dict) else [(None, merges)]:
+            responses = responses.merge(item, codes)
     console.say(repr(responses))
     unused = responses.coding.ignored if by_model else ()
     if others := [name for name in unused if name not in dropped and not is_background_name(name)]:

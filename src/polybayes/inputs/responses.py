@@ -15,7 +15,16 @@ from polybayes.errors import InputError
 from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import Layout, Sheet
-from polybayes.inputs.names import Names, as_list, by_item, find, key
+from polybayes.inputs.membership import (
+    ALL,
+    Scales,
+    require_turned,
+    scale_members,
+    sum_scores,
+    warn_of_direction,
+)
+from polybayes.inputs.names import Names, by_item, find, key
+from polybayes.inputs.rescoring import merged_scales, mirrors, turned, turned_ranks
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.scoring import arrange_like, code_sheet, recode
 from polybayes.inputs.summary import as_text, describe, say
@@ -244,19 +253,60 @@ class Responses:
         ranks = np.ascontiguousarray(self.ranks[rows])
         return Responses(ranks, self.index[rows], self.counts[rows], self.coding)
 
-    def merge(self, item: str, codes: Iterable[Code]) -> "Responses":
+    def merge(self, item: Names | None, codes: Iterable[Code]) -> "Responses":
         """Make neighbouring categories of an item one.
 
         Parameters
         ----------
         item
-            The item's name.
+            The item's name, a list of items, or None for all of them.
         codes
             The categories, in codes after reversal. The merged category goes under the lowest
             of them or, if they are words, under the words joined by a slash.
         """
-        (name,) = find([item], self.items, "The merge")
-        return self.rescaled({name: self.coding.scales[name].merged(name, as_list(codes))})
+        return self.rescaled(merged_scales(self.coding.scales, item, codes))
+
+    def reverse(self, items: Names) -> "Responses":
+        """Mirror items on their scale, as ``reverse=`` does in `read_responses`.
+
+        Parameters
+        ----------
+        items
+            The items. They keep their merges, and one that was reversed is turned back.
+
+        Returns
+        -------
+        Responses
+        """
+        names, scales = find(items, self.items, "The reversal"), self.coding.scales
+        whole = mirrors(scales, self.ranks, names)
+        ranks = turned_ranks(self.ranks, self.n_categories, [item in whole for item in scales])
+        coding = self.coding.with_scales({i: turned(scales[i], whole[i]) for i in names})
+        return replace(self, ranks=ranks, coding=coding)
+
+    def scale_scores(self, scales: Scales = None, *, min_answered: float = 0.8) -> pd.DataFrame:
+        """Each respondent's sum of ranks: an item scores 0, 1, 2, ... whatever its codes.
+
+        Parameters
+        ----------
+        scales
+            ``{name: items}``, or the result of `select_scales`. By default all items form one.
+        min_answered
+            The share of a scale's items that a score needs; with fewer it is NaN. Otherwise the
+            sum is prorated: points x the scale's maximum / the maximum of the answered items.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Respondents x scales.
+        """
+        scores = {}
+        for name, items in (scale_members(scales) or {ALL: list(self.items)}).items():
+            part = self.select(find(items, self.items, f"The scale '{name}'"))
+            require_turned(scales, part.ranks, part.counts, part.items)
+            scores[name] = sum_scores(part.ranks, part.n_categories, min_answered)
+            warn_of_direction(part.ranks, part.counts, part.items)
+        return pd.DataFrame(scores, self.index)
 
     def dichotomize(
         self, at: Code | Mapping[str, Code] | None = None, *, items: Names | None = None

@@ -18,7 +18,7 @@ from polybayes.bayes_factors.settings import positive_number
 from polybayes.display import Described
 from polybayes.errors import BadArgument, listing, require_count
 from polybayes.findings import number
-from polybayes.inputs.codes import Categories
+from polybayes.inputs.codes import Categories, Code
 from polybayes.inputs.membership import ALL, Scales, item_means, warn_of_direction
 from polybayes.inputs.names import Names
 from polybayes.inputs.responses import Responses
@@ -182,7 +182,8 @@ def coefficient_ht(scores: Ints, weights: Ints) -> float:
 
 def _on_one_scale(part: Responses) -> Ints:
     """Ranks, except that an item in which some codes never occur keeps the others' places."""
-    codes = sorted({c for own in part.categories.values() for c in own if not isinstance(c, str)})
+    seen = {c for own in part.categories.values() for c in own if not isinstance(c, str)}
+    codes: list[Code] = [*sorted(seen)]
     scales = part.coding.scales.values()
     plain = all(
         not s.is_merged and [c for c in codes if c in s.codes] == [*s.codes] for s in scales

@@ -35,7 +35,7 @@ def plot_scalability(items: pd.DataFrame, lower: float | None, ax: Axes | None =
     ax.plot(items["H"][~dropped], rows[~dropped], "o", color=BLUE, ms=4)
     ax.plot(items["H"][dropped], rows[dropped], "D", color=RED, ms=4)
     ax.set_xlim(np.fmin(items["lower"].min(), 0.0), 1)
-    for row in np.flatnonzero(items["scale"] != items["scale"].shift()):
+    for row in np.flatnonzero(items["scale"] != items["scale"].shift()).tolist():
         name = items["scale"].iloc[row]
         ax.axhline(row - 0.5, color=BAND, linewidth=0.8)
         label = f"scale {shorten(name, 14)}" if name else "no scale"

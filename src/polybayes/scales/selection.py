@@ -215,7 +215,7 @@ class Search:
             allowed &= own > -1e-12
             if start:
                 continue
-            tests += allowed.any(axis=0).sum()
+            tests += int(allowed.any(axis=0).sum())
             fit = allowed & self._passes(covariance, most, noise, lower, tests)
             if fit.any():
                 h = np.where(fit, (total[0] + covariance) / (total[1] + most), -np.inf)
