@@ -138,7 +138,8 @@ def extract_structure(
     .. math:: \max\{\Delta(D, K), \Delta(K, D)\}
 
     the mean distance from a respondent to the nearest state, and from a state to the nearest
-    respondent. The structure with the least such maximum wins.
+    respondent. The structure with the least such maximum wins. This is the paper's method, and
+    it takes common errors for states; `learn_structure` does not.
 
     Parameters
     ----------
@@ -218,6 +219,11 @@ def _draw(counts: Ints | Floats, size: int, rng: np.random.Generator) -> Ints:
     return np.bincount(np.searchsorted(ends, drawn, side="right"), minlength=len(counts))
 
 
+def in_drawn_order(counts: Floats, rng: np.random.Generator) -> Ints:
+    """Rows drawn in proportion to their counts, without replacement: a race of exponentials."""
+    return np.argsort(rng.exponential(1 / counts))
+
+
 def _subset(responses: Responses, counts: Ints) -> Responses:
     rows = np.flatnonzero(counts)
     return Responses(responses.ranks[rows], responses.index[rows], counts[rows], responses.coding)
@@ -255,8 +261,7 @@ def _search_split(
         starts[gaps, j] = rng.choice(given, gaps.sum())
     rows, structures = [], []
     for size in sizes:
-        # Drawing in proportion to the counts, without replacement, is a race of exponentials.
-        chosen = np.argsort(rng.exponential(1 / counts))[:size]
+        chosen = in_drawn_order(counts, rng)[:size]
         structures.append(k_median(ranks, counts, starts[chosen]))
         rows.append((size, len(structures[-1]), *discrepancies(*validation, structures[-1])))
     return rows, structures[min(range(len(rows)), key=lambda k: (max(rows[k][2:]), rows[k][1]))]

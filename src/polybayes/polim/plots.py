@@ -37,7 +37,7 @@ def plot_structure(model: Design, shares: Floats | None = None, ax: Axes | None 
     advice = "a Hasse diagram of more is unreadable, so see class_probabilities()"
     require_within(len(model.states), MOST_STATES, "states", "The structure", advice)
     edges = covers(model.levels)
-    x, y = _layout(len(model.states), edges)
+    x, y = layers(len(model.states), edges)
     labels, caption = _state_labels(model)
     if ax is None:
         box = 0.2 + 0.075 * max(4, *map(len, labels))
@@ -59,7 +59,7 @@ def plot_structure(model: Design, shares: Floats | None = None, ax: Axes | None 
     return cast(Figure, ax.get_figure(root=True))
 
 
-def _layout(n: int, edges: Ints) -> tuple[Floats, Ints]:
+def layers(n: int, edges: Ints) -> tuple[Floats, Ints]:
     """A state's height is its longest chain from below. It then moves towards its neighbours."""
     y, joined = np.zeros(n, int), np.eye(n) * 1e-3
     for _ in range(n):

@@ -1,0 +1,1 @@
+"""Learning the Q-matrix, or the knowledge structure, from the responses."""

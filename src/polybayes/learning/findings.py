@@ -1,0 +1,93 @@
+"""The findings about anything learned, and its verdict."""
+
+from statistics import NormalDist
+from typing import Any
+
+import pandas as pd
+
+from polybayes.errors import listing
+from polybayes.findings import CAUTION, FINE, ITEMS, LEVELS, NOTE, PROBLEM, Finding, Kind, Verdict
+from polybayes.learning.chains import Diagnostics
+
+_ALPHA = 0.005  # over all the pairs
+_NOTICEABLE, _LARGE = 0.05, 0.1  # gaps between two correlations
+
+
+def _about_misfit(subject: str, n: int, total: int, **figures: Any) -> str:
+    return (
+        f"The model clearly misses {n:,} of the {total:,} correlations between items. Items "
+        "{} correlate {observed:z.2f}, where it expects {expected:z.2f}.".format(subject, **figures)
+    )
+
+
+CONVERGENCE = Kind(
+    "convergence",
+    "Convergence",
+    "convergence",
+    "{run}",
+    "Get the run to converge first: the other checks depend on it.",
+)
+UNCHECKED = Kind("fit not checked", "Fit to the data", "data", "Not checked, for lack of {what}.")
+GOOD_FIT = Kind(
+    "fit",
+    "Fit to the data",
+    "fit",
+    "No correlation between two items is clearly missed by 0.05 or more. Overall they are off by "
+    "{srmsr:.3f} (SRMSR).",
+)
+MISFIT = Kind(
+    "misfit",
+    "Fit to the data",
+    "fit",
+    _about_misfit,
+    "The items that misfit share more than was learned: see whether they overlap, or whether a "
+    "Q-matrix needs more `attributes`.",
+)
+
+
+def convergence(diagnostics: Diagnostics) -> Finding:
+    """Whether the chains agree."""
+    return CONVERGENCE.found(FINE if diagnostics.converged else PROBLEM, run=str(diagnostics))
+
+
+def misfitting(pairs: pd.DataFrame) -> pd.Series:
+    """By pair, whether its gap is both beyond reasonable doubt and large enough to matter."""
+    critical = -NormalDist().inv_cdf(_ALPHA / 2 / max(len(pairs), 1))
+    gaps = (pairs["observed"] - pairs["expected"]).abs()
+    return (pairs["z"].abs() > critical) & (gaps >= _NOTICEABLE)
+
+
+def fit_to_pairs(pairs: pd.DataFrame | None) -> Finding:
+    """Whether the draws reproduce the items' correlations."""
+    if pairs is None or pairs.empty:
+        what = "the data" if pairs is None else "items that enough people answered together"
+        return UNCHECKED.found(NOTE, what=what)
+    gaps = (pairs["observed"] - pairs["expected"]).abs()
+    off = gaps[misfitting(pairs)]
+    if off.empty:
+        return GOOD_FIT.found(FINE, srmsr=float((gaps**2).mean() ** 0.5))
+    level = PROBLEM if (off >= _LARGE).sum() >= 3 or off.max() >= 2 * _LARGE else CAUTION
+    worst = off.idxmax()
+    return MISFIT.found(level, worst, n=len(off), total=len(pairs), **pairs.loc[worst].to_dict())
+
+
+def judge(findings: list[Finding], n_items: int) -> Verdict:
+    """The gravest finding about the whole sets the level. A note is no fault."""
+    gravest = sorted(findings, key=lambda f: (f.kind.topic == ITEMS, -LEVELS.index(f.level)))
+    level = gravest[0].level
+    at_fault = (f.kind.topic for f in findings if f.level == level and f.kind.topic != ITEMS)
+    topics = listing(dict.fromkeys(topic.lower() for topic in at_fault), 9).replace("'", "")
+    if level == PROBLEM:
+        headline = f"Do not rely on what was learned yet: see {topics}."
+    elif level == CAUTION:
+        headline = f"Use what was learned with care: see {topics}."
+    elif any(finding.kind is UNCHECKED for finding in findings):
+        level, headline = CAUTION, "What was learned is only partly checked: see fit to the data."
+    else:
+        level, headline = FINE, "The checks found nothing wrong with what was learned."
+    steps = list(dict.fromkeys(finding.advice for finding in gravest if finding.advice))
+    steps.append(
+        "Classify with this result, which averages over what is in doubt. To confirm the table "
+        "itself, fit it to new respondents."
+    )
+    return Verdict(level, headline, findings, steps, n_items)

@@ -1,0 +1,33 @@
+"""The respondents that a table is learned from."""
+
+import numpy as np
+
+from polybayes.errors import InputError
+from polybayes.inputs.responses import Patterns, Responses
+from polybayes.learning.holdout import having
+from polybayes.limits import require_within
+
+FEWEST_RESPONDENTS, MOST_ITEMS, MOST_LEVELS, MOST_PATTERNS = 20, 500, 1500, 50_000
+
+
+def learning_sample(responses: Responses, rng: np.random.Generator) -> Patterns:
+    """All who answered anything or, since time goes by patterns, a random sample of very many."""
+    n_items, (ranks, counts, _) = len(responses.items), responses.patterns
+    owner, advice = "The test to learn from", "select some `items`"
+    require_within(n_items, MOST_ITEMS, "items", owner, advice)
+    n_levels = int(responses.n_categories.sum())
+    require_within(n_levels, MOST_LEVELS, "categories over all its items", owner, advice)
+    if n_items < 2:
+        raise InputError("Learning goes by how items vary together, so it needs at least 2 items.")
+    if responses.n_answering < FEWEST_RESPONDENTS:
+        raise InputError(
+            f"Only {responses.n_answering} respondents gave an answer, and learning needs at "
+            f"least {FEWEST_RESPONDENTS}."
+        )
+    counts = counts * (ranks.max(axis=1) >= 0)
+    if (n_patterns := np.count_nonzero(counts)) > MOST_PATTERNS:
+        share = MOST_PATTERNS / n_patterns
+        while -np.expm1(counts * np.log1p(-share)).sum() > 1.02 * MOST_PATTERNS:
+            share *= 0.9  # a pattern of many people outlasts the thinning
+        counts = rng.binomial(counts.astype(np.int64), share).astype(float)
+    return having(responses.patterns, counts)
