@@ -1,4 +1,4 @@
-"""Simulated tests with a known Q-matrix, made without the package's samplers."""
+"""Simulated tests with a known Q-matrix or structure."""
 
 from itertools import combinations, permutations
 
@@ -40,6 +40,33 @@ DESIGNS = {
     "DINA, 3 attributes": lambda rng: (THREE, dina(THREE, 500, rng)[0]),
     "DINA, 5 attributes": lambda rng: (FIVE, dina(FIVE, 1000, rng)[0]),
 }
+
+
+def weak_and_mixed(rng, n=400, n_items=15):
+    """Three correlated attributes, and gates and additive items with unequal, often weak effects."""
+    sizes = rng.choice([1, 2, 3], n_items - 6, p=[0.3, 0.5, 0.2])
+    q_matrix = frame([*2 * subsets(3, 1), *(rng.permutation(3)[:size] for size in sizes)], 3)
+    mastery = 0.55 * rng.normal(size=(n, 1)) + 0.83 * rng.normal(size=(n, 3)) > 0
+    answers = {}
+    for item, q in zip(q_matrix.index, q_matrix.to_numpy(bool), strict=True):
+        own, weights = mastery[:, q], rng.dirichlet(np.full(q.sum(), 4))
+        h = [own.all(axis=1), own.any(axis=1), own @ weights][rng.integers(3)]
+        low, high = rng.uniform([0.05, 0.65], [0.35, 0.95])
+        answers[item] = (rng.random(n) < low + (high - low) * h).astype(int)
+    return q_matrix, pd.DataFrame(answers)
+
+
+CHAIN = np.tril(np.ones((7, 6), int), -1)  # a Guttman scale
+
+
+def guttman(n, rng, error=0.0):
+    """Answers and true levels, in states that are equally common."""
+    levels = CHAIN[rng.integers(len(CHAIN), size=n)]
+    return pd.DataFrame(levels ^ (rng.random(levels.shape) < error), columns=list("abcdef")), levels
+
+
+def as_set(states):
+    return set(map(tuple, np.asarray(states).tolist()))
 
 
 def spoiled(q_matrix, rng, share=0.2):

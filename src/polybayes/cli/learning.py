@@ -29,6 +29,7 @@ def add_q_matrix_options(parser: ArgumentParser) -> None:
     add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
     add("--fixed", **several, metavar="ITEM", help="its rows beyond doubt; or ITEM=ATTRIBUTE")
     add("--trust", type=float, metavar="X", help="share of its entries held right (default: 0.8)")
+    add("--restrain", action=BooleanOptionalAction, help="keep its attributes from merging")
     add("--effort", type=float, metavar="X", help="multiplies the cap on the length of the run")
 
 

@@ -40,6 +40,7 @@ class QPrior(NamedTuple):
     size_shapes: Floats  # 1 x number of attributes: Dirichlet
     n_of_size: Floats  # by number of attributes: how many q-vectors have it
     error_shapes: Floats  # 1 x 2: Beta, of the experts being wrong and right
+    toll: float  # what each entry that is added to the experts' costs besides, in log prior
 
 
 class QState(NamedTuple):
@@ -157,6 +158,7 @@ def _log_weight(
     value = np.log(state.form_probs[0, form] * state.size_probs[0, size] / prior.n_of_size[size])
     value += wrong * np.log(state.error_probs[0, 0])
     value += (prior.n_mastered[judged] - wrong) * np.log(state.error_probs[0, 1])
+    value -= prior.toll * prior.n_mastered[q & judged & ~prior.stated[item]]
     shapes = _middle_shapes(prior, item, form, rows)
     _fill_end_shapes(shapes, prior.n_categories[item])
     return value + log_evidence(shapes, pooled)[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polybayes.errors import BadArgument, InputError, listing
-from polybayes.inputs.names import as_list, find
+from polybayes.inputs.names import as_list, find, match
 from polybayes.inputs.q_matrix import align_q_matrix
 from polybayes.inputs.responses import Responses
 
@@ -37,14 +37,23 @@ def read_fixed(fixed: Any, stated: pd.DataFrame) -> pd.DataFrame:
         if not fixed.isin([0, 1]).all(axis=None):
             raise BadArgument("fixed", "must hold only True, for an entry that stays, and False.")
         rows = find(list(fixed.index), items, "`fixed`")
-        columns = find(list(fixed.columns), attributes, "`fixed`", "attribute")
+        columns = _attributes(list(fixed.columns), attributes)
         mask.loc[rows, columns] = fixed.to_numpy(bool)
     else:
         for entry in fixed.items() if isinstance(fixed, Mapping) else as_list(fixed):
             is_pair = isinstance(entry, tuple | list) and len(entry) == 2
             item, own = entry if is_pair else (entry, attributes)
-            columns = find(own, attributes, "`fixed`", "attribute")
+            columns = _attributes(as_list(own), attributes)
             mask.loc[find([item], items, "`fixed`"), columns] = True
     if len(idle := stated.index[mask.all(axis=1) & ~stated.any(axis=1)]):
         raise InputError(f"`fixed` leaves item {listing(idle)} without any attribute.")
     return mask
+
+
+def _attributes(wanted: list[Any], attributes: list[str]) -> list[str]:
+    found = match(wanted, attributes)
+    if unknown := [name for name, hit in zip(wanted, found, strict=True) if hit is None]:
+        raise InputError(
+            f"`fixed` names the attribute {listing(unknown)}, which the Q-matrix does not have."
+        )
+    return [name for name in found if name is not None]

@@ -40,8 +40,8 @@ MISFIT = Kind(
     "Fit to the data",
     "fit",
     _about_misfit,
-    "The items that misfit share more than was learned: see whether they overlap, or whether a "
-    "Q-matrix needs more `attributes`.",
+    "The items that misfit share more than was learned: see whether their content overlaps, or "
+    "whether they measure something further.",
 )
 
 

@@ -17,6 +17,7 @@ from polybayes.learning.states import HELD
 from polybayes.learning.structure_chain import levels_of
 
 TOLERANCE = 0.005
+_MOST_ARROWS = 40
 
 
 class Steps(NamedTuple):
@@ -91,6 +92,19 @@ class Diagram(NamedTuple):
     nodes: list[Ints]
     edges: Ints
     probabilities: Floats
+    least: float
+
+
+def readable_diagram(probabilities: Floats, steps: Steps) -> Diagram:
+    """Of the likely prerequisites or, if their arrows would be a tangle, of the surer ones."""
+    chosen = diagram(probabilities, steps, 0.5)
+    for least in (0.9, 0.99):
+        if (
+            len(chosen.edges) > _MOST_ARROWS
+            and (surer := diagram(probabilities, steps, least)).nodes
+        ):
+            chosen = surer
+    return chosen
 
 
 def diagram(probabilities: Floats, steps: Steps, least: float) -> Diagram:
@@ -103,9 +117,9 @@ def diagram(probabilities: Floats, steps: Steps, least: float) -> Diagram:
     for middle in range(len(needs)):  # Warshall's closure
         needs = needs | np.outer(needs[:, middle], needs[middle])
     if not len(linked):
-        return Diagram([], np.empty((0, 2), int), np.empty(0))
+        return Diagram([], np.empty((0, 2), int), np.empty(0), least)
     heads, node = np.unique((needs & needs.T).argmax(axis=1), return_inverse=True)
     below = (needs[np.ix_(heads, heads)].T & ~np.eye(len(heads), dtype=bool)).astype(np.float32)
     edges = np.argwhere((below > 0) & (below @ below == 0))
     surest = [chances[np.ix_(node == high, node == low)].max() for low, high in edges]
-    return Diagram([linked[node == k] for k in range(len(heads))], edges, np.array(surest))
+    return Diagram([linked[node == k] for k in range(len(heads))], edges, np.array(surest), least)

@@ -115,7 +115,7 @@ def plot_state_counts(probabilities: pd.Series) -> Figure:
 
 def plot_diagram(diagram: Diagram, steps: Steps, ax: Axes | None = None) -> Figure:
     """Arrows rise from what is needed to what needs it."""
-    nodes, edges, probabilities = diagram
+    nodes, edges, probabilities, _ = diagram
     if not nodes:
         raise InputError("No prerequisite is that probable, so there is nothing to draw.")
     advice = "raise `least`, or see prerequisites()"
@@ -134,7 +134,10 @@ def plot_diagram(diagram: Diagram, steps: Steps, ax: Axes | None = None) -> Figu
     frame = {"boxstyle": "round,pad=0.3", "fc": "white", "ec": GREY, "lw": 0.7}
     boxes = []
     for k, own in enumerate(labels):
-        write(ax, x[k], y[k], "\n".join(own), ha="center", color=INK, bbox=frame)
+        # An outline is known only once it is drawn, so one goes under the arrows and one over them.
+        for order, alpha in ((3, 1), (1, 0)):
+            style = {"ha": "center", "color": INK, "alpha": alpha, "zorder": order}
+            write(ax, x[k], y[k], "\n".join(own), bbox=frame, **style)
         boxes.append(ax.texts[-1].get_bbox_patch())
     for (low, high), probability in zip(edges, probabilities, strict=True):
         same_item = np.isin(steps.items[nodes[low]], steps.items[nodes[high]]).any()
@@ -150,7 +153,7 @@ def plot_diagram(diagram: Diagram, steps: Steps, ax: Axes | None = None) -> Figu
             color=GREY if same_item else BLUE,
             linestyle="-" if probability >= SURE else (0, (3, 2)),
             linewidth=0.9,
-            zorder=4,  # after the boxes, whose outlines are only known once they are drawn
+            zorder=2,
         )
         ax.add_patch(arrow)
     ax.set(xlim=(0, 1), ylim=(-0.5, y.max() + 0.5))

@@ -56,6 +56,7 @@ def q_prior(n_categories: Ints, stated: Ints, judged: Bools, fixed: Bools, trust
         size_shapes=4 * 0.5 ** sizes[None],
         n_of_size=np.array([math.comb(n_attributes, size) for size in sizes], float),
         error_shapes=TRUST_WORTH * np.array([[1 - trust, trust]]),
+        toll=0.0,
     )
 
 

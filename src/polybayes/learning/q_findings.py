@@ -10,7 +10,7 @@ from polybayes.errors import listing
 from polybayes.findings import CAUTION, FINE, ITEMS, NOTE, Finding, Kind, percent
 
 SURE = 0.9
-_MANY_UNSURE = 0.15  # of the entries
+_MANY_UNSURE, _MANY_CHANGED = 0.15, 0.3  # of the entries
 _FEWEST_ITEMS = 3  # for an attribute, without which no Q-matrix is identified (Gu & Xu, 2021)
 _WEAK = 0.1  # of the scale, as the sum of an item's effects
 
@@ -35,7 +35,10 @@ def _about_count(chosen: int, tried: list[int], **_: Any) -> str:
 def _about_changes(added: int, removed: int, total: int, **_: Any) -> str:
     if not added + removed:
         return "No entry of the experts' matrix is likelier wrong than right."
-    return f"Of the experts' {total:,} entries, the data add {added} and remove {removed}."
+    text = f"Of the experts' {total:,} entries, the data add {added} and remove {removed}."
+    if added + removed > _MANY_CHANGED * total:
+        return f"{text} That is another matrix rather than a correction, and may mean other skills."
+    return text
 
 
 def _about_change(attribute: str, change: str, probability: float, **_: Any) -> str:
@@ -56,10 +59,10 @@ LONE_START = Kind(
     "Only one of {n_starts} starts came to the best solution, so a better one may exist.",
     "Search from more starts, as with `effort=4`, and see whether the same matrix comes back.",
 )
-COUNT = Kind("attribute count", "Number of attributes", "count", _about_count)
+COUNT = Kind("attribute count", "Attribute count", "count", _about_count)
 COUNT_AT_END = Kind(
     "attribute count at the end of its range",
-    "Number of attributes",
+    "Attribute count",
     "count",
     _about_count,
     "Try more `attributes`. In a large sample one more nearly always predicts better, so stop "
@@ -92,6 +95,16 @@ CHANGES = Kind(
     "entries",
     _about_changes,
     "Take the changes back to the experts: the data suggest them, and content decides.",
+)
+RESTRAINED = Kind(
+    "restrained",
+    "Merging",
+    "entries",
+    "Left alone, the data would have most items need most attributes, as levels of one skill. To "
+    "keep the experts' attributes, an entry was added only if it gains about {toll:g} more in "
+    "log-likelihood than usual, so the probabilities of smaller additions are understated.",
+    "Check whether the test tells the attributes apart at all; `restrain=False` shows the matrix "
+    "that the data prefer.",
 )
 DRIFT = Kind(
     "drifted attribute",
@@ -163,7 +176,8 @@ def changes(table: pd.DataFrame, experts: pd.DataFrame, learned: pd.DataFrame) -
     """Where the data overrule the experts."""
     added = int((table["change"] == "add").sum())
     figures = {"added": added, "removed": len(table) - added, "total": experts.size}
-    yield CHANGES.found(NOTE if len(table) else FINE, **figures)
+    level = CAUTION if len(table) > _MANY_CHANGED * experts.size else NOTE if len(table) else FINE
+    yield CHANGES.found(level, **figures)
     stated, found = experts.to_numpy(), learned.to_numpy()
     kept = 2 * (stated & found).sum(axis=0) / (stated.sum(axis=0) + found.sum(axis=0) + 1e-9)
     if len(drifted := learned.columns[kept < 0.5 - 1e-6]):

@@ -30,14 +30,14 @@ from polybayes.learning.experts import read_experts, read_fixed
 from polybayes.learning.q_alignment import aligned
 from polybayes.learning.q_chain import QChain, bits_of, profiles, q_prior
 from polybayes.learning.q_result import LearnedQMatrix
-from polybayes.learning.q_search import Search, search
+from polybayes.learning.q_search import Search, restrained, search
 from polybayes.learning.sample import learning_sample
 from polybayes.limits import require_within
 from polybayes.progress import Progress
 from polybayes.seeds import fixed_seed
 from polybayes.space.profiles import possible_profiles
 
-MOST_ATTRIBUTES, MOST_BY_DEFAULT = 10, 6
+MOST_ATTRIBUTES, MOST_BY_DEFAULT, MOST_CELLS = 10, 6, 250_000
 TRUST = 0.8
 _BUDGET = 40.0  # nominal seconds of drawing, over all chains
 _FIRST_ROUND = 0.6  # nominal seconds, which a small problem spends on less correlated draws
@@ -51,6 +51,7 @@ def learn_q_matrix(
     q_matrix: Any = None,
     fixed: Any = None,
     trust: float | None = None,
+    restrain: bool = True,
     effort: float = 1.0,
     seed: Seed = None,
     n_jobs: int = -1,
@@ -77,6 +78,10 @@ def learn_q_matrix(
     trust : float, default 0.8
         The share of the experts' other entries that you expect to be right, above 0.5. It weighs
         as much as ten entries, and the data revise it.
+    restrain : bool, default True
+        On real tests the attributes often merge into levels of one skill, which nearly every item
+        needs. If the data would fill in over 40% of the experts' zeros, add only the entries that
+        gain much, and say so.
     effort : float, default 1
         Multiplies the cap on the length of the run, and its root the number of starts.
     seed : int, optional
@@ -102,6 +107,9 @@ def learn_q_matrix(
     rng = np.random.default_rng(seed)
     patterns = learning_sample(coded, rng)
     sizes = _sizes(attributes, experts, len(coded.items))
+    cells = len(coded.items) * 2 ** sizes[-1] * int(coded.n_categories.max())
+    what = "answer probabilities (items x profiles x categories)"
+    require_within(cells, MOST_CELLS, what, "The model", "ask for fewer `attributes`")
     if experts is not None:
         possible_profiles(list(experts.columns), [])  # refuses names that make two profiles one
 
@@ -115,20 +123,23 @@ def learn_q_matrix(
     with Progress(progress) as shown:
         run = Run(effort, n_jobs, shown)
         searches = {size: search(patterns, prior_of(size), rng, run) for size in sizes}
+        if experts is not None and restrain:
+            searches = {size: restrained(found, rng, run) for size, found in searches.items()}
         comparison = _compare(searches, patterns, rng, run) if len(sizes) > 1 else None
         size = sizes[0] if comparison is None else int(comparison["chosen"].idxmax())
         names = default_names(size, "A") if experts is None else list(experts.columns)
         draws, diagnostics = _draw(searches[size].chains, list(coded.items), names, run)
-    found = {
+    about = {
         "attributes": names,
         "experts": experts,
         "fixed": mask,
         "comparison": comparison,
+        "toll": searches[size].chains[0].prior.toll,
         "n_starts": searches[size].n_starts,
         "n_agreeing": searches[size].n_agreeing,
     }
     people = int(patterns.counts.sum())
-    return LearnedQMatrix(coded, draws, diagnostics, found, seed, people)._warned()
+    return LearnedQMatrix(coded, draws, diagnostics, about, seed, people)._warned()
 
 
 def _checked_trust(trust: float | None) -> float:
@@ -211,6 +222,6 @@ def _check(prior: QPrior, items: list[str], names: list[str], records: list[Reco
             entries.reshape(len(draws), -1),
         ]
     )
-    labels = [(LOGLIK, LOGLIK), *(("prevalence", f"prevalence of {name}") for name in names)]
+    labels = [(LOGLIK, LOGLIK), *(("prevalence", f"prevalence | {name}") for name in names)]
     labels += [(ENTRY, f"{item} needs {name}") for item in items for name in names]
     return Diagnostics.of(values.T.reshape(len(labels), len(records), -1), labels)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError, require_probability
-from polybayes.findings import Finding, number
+from polybayes.findings import CAUTION, Finding, number
 from polybayes.learning import findings, q_findings
 from polybayes.learning.q_chain import bits_of, effects_of, profiles
 from polybayes.learning.result import Learned, at_most_one, classification
@@ -194,6 +194,8 @@ class LearnedQMatrix(Learned):
         found += q_findings.items(self.effects)
         if self.experts is not None:
             found += q_findings.changes(self.changes(), self.experts, self.q_matrix)
+        if toll := self._found["toll"]:
+            found.append(q_findings.RESTRAINED.found(CAUTION, toll=toll))
         return found
 
     def _part(self) -> tuple[dict[str, int], QMatrixReview]:

@@ -16,6 +16,10 @@ from polybayes.learning.q_chain import QChain, bits_of, initial_state, numbers_o
 N_STARTS = 12
 _STEPS = 30, 40, 80  # of each heat, which the better half survives
 _BEHIND = 12.0  # in log mass: a start that trails the best by more has found a lesser mode
+# Shares of the experts' zeros, filled in on balance. Experts who name only each item's main
+# attribute leave about a quarter to fill.
+_MERGED, _RESTRAINED, _FEWEST_ZEROS = 0.4, 0.2, 15
+_TOLLS = 0.002, 0.004, 0.008  # per respondent: what an effect of about 0.07 to 0.13 gains
 
 
 class Search(NamedTuple):
@@ -39,6 +43,29 @@ def search(patterns: Patterns, prior: QPrior, rng: np.random.Generator, run: Run
     good = [c for c, mass in zip(chains, masses, strict=True) if mass > masses[0] - _BEHIND]
     states = [chain.state for chain in islice(cycle(good), N_CHAINS)]
     return Search([QChain(patterns, prior, s, *rng.spawn(1)) for s in states], n_starts, len(good))
+
+
+def restrained(found: Search, rng: np.random.Generator, run: Run) -> Search:
+    """Search again, with a toll on added entries, if the experts' attributes have merged.
+
+    Where abilities are continuous, a model in which every item needs every attribute fits best,
+    by counting them as levels of one skill. That is no correction of the experts' matrix. If no
+    toll brings the matrix back, the items really do need that much, and the first search stands.
+    """
+    patterns, prior = found.chains[0].patterns, found.chains[0].prior
+    n_zeros = prior.n_mastered[prior.judged & ~prior.stated].sum()
+
+    def filled(own: Search) -> float:
+        ones = np.mean([prior.n_mastered[chain.state.q].sum() for chain in own.chains])
+        return (ones - prior.n_mastered[prior.stated].sum()) / max(n_zeros, _FEWEST_ZEROS)
+
+    if filled(found) > _MERGED:
+        for share in _TOLLS:
+            toll = round(float(share * patterns.counts.sum()), 1)
+            again = search(patterns, prior._replace(toll=toll), rng, run)
+            if filled(again) <= _RESTRAINED:
+                return again
+    return found
 
 
 def _heat(chain: QChain, steps: int) -> float:

@@ -40,7 +40,7 @@ class Learned(Described):
     seed : int
         The seed that repeats the run, also where none was given.
     n_respondents : int
-        Those learned from: all who answered, or a sample if they gave over 50,000 patterns.
+        Those learned from: all who answered, or a random sample of very many.
     """
 
     _data: Data

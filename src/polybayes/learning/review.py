@@ -39,6 +39,7 @@ class LearnedReview:
         sections = [
             Section("data", "Data and model", [Facts("", [*lines, *self.facts.items()])]),
             *self.own.sections(),
+            Section("faults", "Items", list(self._faults())),
             Section("convergence", "Convergence", list(self._convergence())),
             Section("fit", "Fit to the data", list(self._fit())),
             provenance(made, ["numpy", "numba"]),
@@ -50,6 +51,11 @@ class LearnedReview:
         """The tables that the command line writes."""
         yield from self.own.tables()
         yield "diagnostics", self.diagnostics.table
+
+    def _faults(self) -> Iterator[Block]:
+        if len(faults := self.verdict.items) > 10:  # the verdict itself has room for ten
+            table = pd.Series(faults, name="finding").rename_axis("item").to_frame()
+            yield Table.of("All items that need attention", table, most=len(table), folded=True)
 
     def _convergence(self) -> Iterator[Block]:
         table, traces = self.diagnostics.table, self.diagnostics.traces
@@ -81,5 +87,5 @@ class LearnedReview:
             plot_pairs(pairs),
         )
         worst = pairs.sort_values("z", key=abs, ascending=False)
-        caption = "z is the gap in standard errors."
+        caption = "z is the gap in standard errors. A gap below 0.05 never counts as misfit."
         yield Table.of("The pairs that fit worst", worst, caption, most=8, digits=2)

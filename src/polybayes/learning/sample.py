@@ -7,7 +7,8 @@ from polybayes.inputs.responses import Patterns, Responses
 from polybayes.learning.holdout import having
 from polybayes.limits import require_within
 
-FEWEST_RESPONDENTS, MOST_ITEMS, MOST_LEVELS, MOST_PATTERNS = 20, 500, 1500, 50_000
+FEWEST_RESPONDENTS, MOST_ITEMS, MOST_LEVELS = 20, 500, 1500
+MOST_PATTERNS, MOST_ANSWERS = 50_000, 2_000_000  # distinct ones, and the answers in those
 
 
 def learning_sample(responses: Responses, rng: np.random.Generator) -> Patterns:
@@ -25,9 +26,10 @@ def learning_sample(responses: Responses, rng: np.random.Generator) -> Patterns:
             f"least {FEWEST_RESPONDENTS}."
         )
     counts = counts * (ranks.max(axis=1) >= 0)
-    if (n_patterns := np.count_nonzero(counts)) > MOST_PATTERNS:
-        share = MOST_PATTERNS / n_patterns
-        while -np.expm1(counts * np.log1p(-share)).sum() > 1.02 * MOST_PATTERNS:
-            share *= 0.9  # a pattern of many people outlasts the thinning
+    load = np.maximum((ranks >= 0).sum(axis=1) / MOST_ANSWERS, 1 / MOST_PATTERNS)  # by pattern
+    if load[counts > 0].sum() > 1:
+        share = 0.99
+        while -np.expm1(counts * np.log1p(-share)) @ load > 1:
+            share *= 0.95
         counts = rng.binomial(counts.astype(np.int64), share).astype(float)
     return having(responses.patterns, counts)

@@ -90,7 +90,7 @@ class LearnedStructure(Learned):
         Returns
         -------
         DataFrame
-            By item, true level (``group``) and category: ``estimate``, ``sd``, ``lower``, ``upper``.
+            By item, true level (``group``) and category, with the interval.
         """
         require_probability(prob=prob)
         cells = [
@@ -240,13 +240,19 @@ class LearnedStructure(Learned):
         return pd.DataFrame(named, chances.index)
 
     def plot_prerequisites(
-        self, least: float = 0.5, *, tolerance: float = meaning.TOLERANCE, ax: Axes | None = None
+        self,
+        least: float | None = None,
+        *,
+        tolerance: float = meaning.TOLERANCE,
+        ax: Axes | None = None,
     ) -> Figure:
         """The diagram of the `prerequisites`, without those that follow from others.
 
         Parameters
         ----------
-        least, tolerance : float
+        least : float, optional
+            The least probability to draw. By default 0.5, or 0.9 or 0.99 to stay near 40 arrows.
+        tolerance : float, default 0.005
             As in `prerequisites`.
         ax : Axes, optional
 
@@ -296,8 +302,11 @@ class LearnedStructure(Learned):
                 raise BadArgument(name, f"must be from 0 to 1, not {value!r}.")
         return meaning.prerequisites(self._draws.thinned(400), self._steps, tolerance)
 
-    def _diagram(self, least: float = 0.5, tolerance: float = meaning.TOLERANCE) -> meaning.Diagram:
-        return meaning.diagram(self._prerequisites(least, tolerance)[0], self._steps, least)
+    def _diagram(self, least: float | None, tolerance: float) -> meaning.Diagram:
+        probabilities = self._prerequisites(least or 0, tolerance)[0]
+        if least is None:
+            return meaning.readable_diagram(probabilities, self._steps)
+        return meaning.diagram(probabilities, self._steps, least)
 
     def _require_anonymous(self) -> None:
         raise InputError(
@@ -339,6 +348,6 @@ class LearnedStructure(Learned):
             n_states=self.n_states,
             comparison=self.comparison,
             prerequisites=self.prerequisites(),
-            diagram=self._diagram(),
+            diagram=self._diagram(None, meaning.TOLERANCE),
             steps=self._steps,
         )

@@ -54,7 +54,7 @@ class StructureReview(Part):
         caption = "The probability of each answer, given the true level."
         errors = self.item_probabilities
         table = Table.of("Item probabilities", errors, caption, most=1500, folded=True)
-        yield Section("items", "Items", [table])
+        yield Section("errors", "Errors", [table])
 
     def _states(self) -> Iterator[Block]:
         yield Picture.of(
@@ -95,9 +95,10 @@ class StructureReview(Part):
         if len(self.diagram.nodes) <= MOST_NODES:
             yield Picture.of(
                 "What needs what",
-                "An arrow rises from a prerequisite to what needs it. A solid one has a probability "
-                "of 0.9 or more, and a dashed one of 0.5 or more; grey joins an item's own levels. "
-                "Levels in one box need each other. Arrows that follow from others are left out.",
+                "An arrow rises from a prerequisite to what needs it. Drawn are those with a "
+                f"probability of {self.diagram.least} or more, dashed below 0.9; grey joins an "
+                "item's own levels. Levels in one box need each other. Arrows that follow from "
+                "others are left out.",
                 "learned.plot_prerequisites()",
                 plot_diagram(self.diagram, self.steps),
             )
