@@ -1,5 +1,7 @@
 """Small simulated data sets, each learned once."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,6 +35,22 @@ def scale():
     answers.iloc[0] = np.nan
     answers.index = pd.Index([f"secret{n}" for n in range(len(answers))], name="who")
     return pb.learn_structure(answers, seed=1, n_jobs=1), answers, levels
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Short runs, for tests of what is done with a result and not of how good it is."""
+    for name, value in {"_WARM_UP": 80, "_SPACING": 1, "_HELD_OUT": 1, "_FOLD_DRAWS": 5}.items():
+        monkeypatch.setattr(f"polybayes.learning.structure.{name}", value)
+    monkeypatch.setattr("polybayes.learning.latent_classes.SIZES", (1, 2))
+    monkeypatch.setattr("polybayes.learning.q_search._STEPS", (10, 20))
+    monkeypatch.setattr("polybayes.learning.q_matrix._FIRST_ROUND", 0)
+    monkeypatch.setattr("polybayes.learning.chains.N_DRAWS", 40)
+    for module in ("structure", "q_matrix"):
+        monkeypatch.setattr(f"polybayes.learning.{module}._BUDGET", 0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pb.FitWarning)
+        yield
 
 
 @pytest.fixture(params=["skills", "scale"])

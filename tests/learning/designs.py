@@ -43,7 +43,7 @@ DESIGNS = {
 
 
 def weak_and_mixed(rng, n=400, n_items=15):
-    """Three correlated attributes, and gates and additive items with unequal, often weak effects."""
+    """Three correlated attributes; gates and additive items with unequal, often weak effects."""
     sizes = rng.choice([1, 2, 3], n_items - 6, p=[0.3, 0.5, 0.2])
     q_matrix = frame([*2 * subsets(3, 1), *(rng.permutation(3)[:size] for size in sizes)], 3)
     mastery = 0.55 * rng.normal(size=(n, 1)) + 0.83 * rng.normal(size=(n, 3)) > 0

@@ -11,7 +11,7 @@ STARTS = "nothing", "20% wrong", "the truth"
 
 
 def data_sets(design, n_runs):
-    """Each run's true matrix, answers and experts' matrix by start. All starts see the same data."""
+    """Each run's true matrix, answers and experts' matrix by start."""
     for run in range(n_runs):
         rng = np.random.default_rng([16, run])
         truth, answers = design(rng)

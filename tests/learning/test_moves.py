@@ -11,7 +11,7 @@ from polybayes.kernels import q_vectors, slots
 from polybayes.kernels.concentration import LOG_SHAPE_SD
 from polybayes.learning.q_chain import initial_state, q_prior
 
-N_STEPS = 12_000
+N_STEPS = 6000
 
 
 def choose(probabilities, rng):

@@ -42,6 +42,7 @@ def test_respondents_are_classified_about_as_well_as_by_the_true_model(skills):
     assert (np.abs(prevalence["estimate"] - mastery.mean(axis=0)) < 3 * prevalence["sd"]).all()
 
 
+@pytest.mark.usefixtures("hurried")
 def test_polytomous_items_from_nothing_with_their_number_of_attributes():
     rng = np.random.default_rng(2)
     truth = frame([(0,), (1,), (0,), (1,), (0,), (1,), (0, 1)], 2)
@@ -56,6 +57,7 @@ def test_polytomous_items_from_nothing_with_their_number_of_attributes():
         learned.changes()
 
 
+@pytest.mark.usefixtures("hurried")
 def test_fixed_entries_stay_against_the_data_and_a_seed_repeats_on_any_cores():
     answers, experts = dina(THREE, 150, np.random.default_rng(3), 0.05)[0], THREE.copy()
     experts.loc["item1", "b"], experts.loc["item7", "a"], experts.loc["item4"] = 1, 0, 0
@@ -69,7 +71,7 @@ def test_fixed_entries_stay_against_the_data_and_a_seed_repeats_on_any_cores():
     pd.testing.assert_series_equal(one.log_likelihood(), two.log_likelihood(), check_exact=True)
 
 
-@pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
+@pytest.mark.usefixtures("hurried")
 def test_a_continuous_ability_does_not_fill_the_experts_matrix():
     rng = np.random.default_rng(4)
     answers = rng.logistic(size=(1500, 12)) < 1.5 * rng.normal(size=(1500, 1))

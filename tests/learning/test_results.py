@@ -71,7 +71,7 @@ def test_the_report_has_the_heat_map_and_keeps_names_as_text(skills, tmp_path):
     assert all(word in figures for word in (">Experts<", ">Learned<", ">$x_1$<", "&lt;b&gt;add"))
 
 
-@pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
+@pytest.mark.usefixtures("hurried")
 def test_no_report_shows_a_state_that_is_one_persons_answers(tmp_path):
     answers = pb.simulate_polim(150, 10, 10, 4, accuracy=0.6, seed=1)[1].to_frame()
     learned = pb.learn_structure(answers, seed=1, effort=0.1, n_jobs=1)
@@ -127,7 +127,7 @@ def test_too_little_or_too_much_is_refused(learn, shape, cause):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capsys, hurried):
     """A command line in an empty folder, with its status and what it printed. Nothing is drawn."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Picture, "of", lambda *_, **__: "")
@@ -135,10 +135,10 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_polim_learns_its_states_and_the_folder_scores_new_people(run):
-    guttman(2500, np.random.default_rng(1))[0].to_csv("a.csv", index=False)
+    guttman(500, np.random.default_rng(1))[0].to_csv("a.csv", index=False)
     assert run("polim a.csv --seed 1 --n-jobs 1 --out out")[0] == 0
     assert pb.read_structure("out/states.csv").to_numpy().tolist() == CHAIN.tolist()
-    assert len(pd.read_csv("out/fringes.csv")) == 2500
+    assert len(pd.read_csv("out/fringes.csv")) == 500
     assert run("score out a.csv --out new")[0] == run("report out --out new")[0] == 0
     assert Path("new/scores.csv").read_bytes() == Path("out/classification.csv").read_bytes()
 

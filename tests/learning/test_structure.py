@@ -49,6 +49,7 @@ def test_a_guttman_scale_has_its_states_prerequisites_and_fringes(scale):
     assert fringes["ready_to_learn"].tolist() == [[*"abcdef", ""][n] for n in score]
 
 
+@pytest.mark.usefixtures("hurried")
 def test_counted_rows_without_errors_keep_the_ends_of_their_scale():
     """The lowest two states are as likely as one state with a lucky guess of one half."""
     table = pd.DataFrame(CHAIN, columns=list("abcdef")).assign(n=400)

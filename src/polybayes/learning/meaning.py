@@ -70,7 +70,9 @@ def fringes(draw: Draw, steps: Steps) -> Floats:
     differs in a single step, these are the fringes of knowledge space theory.
     """
     levels = levels_of(draw)
-    held, real = steps.held(levels).astype(np.float32), draw.labels >= HELD
+    # States far smaller than the others come and go with people's errors, and are no neighbours.
+    fewest = max(HELD, min(TOLERANCE * draw.labels.sum(), draw.labels.mean() / 10))
+    held, real = steps.held(levels).astype(np.float32), draw.labels >= fewest
     lacks = held @ (1 - held[real]).T  # state x other: the steps that only the state holds
     gains = (1 - held) @ held[real].T
 

@@ -46,7 +46,7 @@ def aligned(draws: list[Draw], prior: QPrior) -> list[Draw]:
     backwards = effects.sum(axis=1) < 0  # by draw and attribute: its masters answer lower
     effects *= np.where(backwards, -1, 1)[:, None]
     q = bits_of(np.array([draw.labels for draw in draws]), n)
-    barred, target = [_breaches(own, prior) for own in q], effects[:20].mean(axis=0)
+    barred, target = [_breaches(own, prior) for own in q], effects[0]
     for _ in range(3):
         orders = np.array([matching(e, target, b) for e, b in zip(effects, barred, strict=True)])
         target = np.take_along_axis(effects, orders[:, None], 2).mean(axis=0)

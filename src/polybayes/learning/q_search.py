@@ -20,6 +20,10 @@ _BEHIND = 12.0  # in log mass: a start that trails the best by more has found a 
 # attribute leave about a quarter to fill.
 _MERGED, _RESTRAINED, _FEWEST_ZEROS = 0.4, 0.2, 15
 _TOLLS = 0.002, 0.004, 0.008  # per respondent: what an effect of about 0.07 to 0.13 gains
+_FULL, _HIGH_TOLLS = (
+    0.7,
+    (0.016, 0.032),
+)  # so full a matrix identifies no attribute, however it fits
 
 
 class Search(NamedTuple):
@@ -60,7 +64,7 @@ def restrained(found: Search, rng: np.random.Generator, run: Run) -> Search:
         return (ones - prior.n_mastered[prior.stated].sum()) / max(n_zeros, _FEWEST_ZEROS)
 
     if filled(found) > _MERGED:
-        for share in _TOLLS:
+        for share in _TOLLS + (_HIGH_TOLLS if filled(found) > _FULL else ()):
             toll = round(float(share * patterns.counts.sum()), 1)
             again = search(patterns, prior._replace(toll=toll), rng, run)
             if filled(again) <= _RESTRAINED:

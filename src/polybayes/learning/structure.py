@@ -82,7 +82,7 @@ def _warm_chains(
         record(chain, 1, _WARM_UP)
         return chain
 
-    n_slots = FEWEST_SLOTS if len(patterns.counts) <= FEWEST_SLOTS else _FIRST_SLOTS
+    n_slots = FEWEST_SLOTS if len(patterns.counts) <= 3 * FEWEST_SLOTS else _FIRST_SLOTS
     while True:
         chains = run.map(warm, rng.spawn(2), f"warming up with room for {n_slots:,} states")
         if n_slots == MOST_SLOTS or max(chain.n_used for chain in chains) <= _CROWDED * n_slots:
