@@ -18,6 +18,10 @@ from .inputs.reader import read_responses as read_responses
 from .inputs.responses import Coding as Coding
 from .inputs.responses import Responses as Responses
 from .inputs.structure import read_structure as read_structure
+from .learning.q_matrix import learn_q_matrix as learn_q_matrix
+from .learning.q_result import LearnedQMatrix as LearnedQMatrix
+from .learning.structure import learn_structure as learn_structure
+from .learning.structure_result import LearnedStructure as LearnedStructure
 from .loading import load as load
 from .polim.extraction import Extraction as Extraction
 from .polim.extraction import extract_structure as extract_structure

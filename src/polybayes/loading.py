@@ -8,19 +8,24 @@ import xarray as xr
 from polybayes import storage
 from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.gpdm.model import GPDM
+from polybayes.learning.q_result import LearnedQMatrix
+from polybayes.learning.structure_result import LearnedStructure
 from polybayes.polim.model import PoLIM
 
 _MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
 
 
 def load(path: str | Path) -> Any:
-    """Read a result that ``save`` wrote: an estimate, a posterior or a monotonicity test."""
+    """Read a result that ``save`` wrote: an estimate, a posterior, a test or a learned table."""
     return storage.read(path, _restore)
 
 
 def _restore(kind: str, tree: xr.DataTree) -> Any:
     if kind == "monotonicity":
         return MonotonicityTest.from_datatree(tree)
+    for learned in (LearnedQMatrix, LearnedStructure):
+        if kind == learned.kind:
+            return learned._restore(tree)
     record = storage.unpack(tree)
     model = _MODELS[record["model"]](**record["arguments"])
     result_type = {"estimate": model.estimate_type, "posterior": model.posterior_type}[kind]

@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.conftest import SHARED_DATA
 
 TABLES = ["features", "peers", "gradients", "effective_draws"]
-TABLES += ["posteriors", "held_out", "regression", "costs"]
+TABLES += ["posteriors", "held_out", "regression", "learning", "costs"]
 
 
 def main():

@@ -59,6 +59,21 @@ def test_counted_rows_without_errors_keep_the_ends_of_their_scale():
     assert learned.log_likelihood().to_numpy() == pytest.approx(np.log(1 / 7), abs=0.02)
 
 
+@pytest.mark.usefixtures("hurried")
+def test_among_millions_common_errors_do_not_pass_for_states():
+    every = np.array(list(product([0, 1], repeat=6)))
+    chances = np.where(every[:, None] == CHAIN, 0.95, 0.05).prod(axis=2).mean(axis=1)
+    table = pd.DataFrame(every, columns=list("abcdef")).assign(n=(3e6 * chances).round())
+    learned = pb.learn_structure(pb.read_responses(table, count="n"), seed=1, n_jobs=1)
+    assert as_set(learned.states) == as_set(CHAIN)
+
+
+def test_a_structure_with_more_parameters_than_the_answers_have_is_not_trusted():
+    (found,) = structure_findings.identification(CHAIN[:4, :3], np.full(3, 2))
+    assert (found.level, found.figures) == ("caution", {"parameters": 9, "cells": 7})
+    assert not list(structure_findings.identification(CHAIN, np.full(6, 2)))
+
+
 def test_polytomous_states_are_found_and_predict_better_than_free_classes():
     states, responses = pb.simulate_polim(2500, 15, 6, 3, accuracy=0.9, seed=1)
     answers = responses.to_frame() + 1

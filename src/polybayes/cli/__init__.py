@@ -28,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: console.warn(str(message))
             from polybayes.cli import commands
 
-            return INTERRUPTED if getattr(commands, args.command)(args, console) else 0
+            command = getattr(commands, args.command.replace("-", "_"))
+            return INTERRUPTED if command(args, console) else 0
     except KeyboardInterrupt as stop:
         console.fail(str(stop) or "Interrupted before there was a result to keep.")
         return INTERRUPTED

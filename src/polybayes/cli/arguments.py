@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from polybayes import __version__
+from polybayes.cli.learning import add_q_matrix_options
 
 _EXAMPLES = """examples:
   polybayes demo
   polybayes gpdm answers.csv --q-matrix q.csv --id student --missing -9 --out results
   polybayes polim answers.csv --reverse calm,relaxed --out results
+  polybayes learn-q-matrix answers.csv --attributes 2-5 --out results
   polybayes monotonicity answers.csv --out results
   polybayes score results/fit.nc new.csv --out scores"""
 _LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -77,10 +79,11 @@ def build_parser() -> ArgumentParser:
     _fitting(gpdm, ["bayes", "em"])
 
     polim = command(
-        "polim", "fit or extract a knowledge structure", "RESPONSES [--states FILE] --out DIR"
+        "polim", "fit or learn a knowledge structure", "RESPONSES [--states FILE] --out DIR"
     )
     add = polim.add_argument_group("model").add_argument
-    add("--states", metavar="FILE", help="states by items; by default extracted from the responses")
+    add("--states", metavar="FILE", help="states by items; by default learned from the responses")
+    add("--extract", action="store_true", help="extract the states as the PoLIM paper does")
     add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
     add("--monotone", action="store_true", help="answers further from the true level are rarer")
     add("--distance", choices=["manhattan", "hamming"], help="of --method md (default: manhattan)")
@@ -110,7 +113,12 @@ def build_parser() -> ArgumentParser:
     add("--draws", type=int, metavar="N", help="per chain (default: 500)")
     add("--max-iterations", type=int, metavar="N", help="per chain (default: 32,000)")
 
-    for analysis in (gpdm, polim, test):
+    learn = command(
+        "learn-q-matrix", "find a Q-matrix, or correct the experts'", "RESPONSES --out DIR"
+    )
+    add_q_matrix_options(learn)
+
+    for analysis in (gpdm, polim, test, learn):
         _responses(analysis)
         _run(analysis)
         _output(analysis)

@@ -7,6 +7,7 @@ from typing import Any
 import polybayes as pb
 from polybayes.cli.console import Console
 from polybayes.cli.folder import Folder
+from polybayes.cli.learning import learned_states, run_q_matrix, run_structure
 from polybayes.cli.outputs import (
     FIT,
     REPORT,
@@ -27,6 +28,7 @@ from polybayes.population.base import Population
 from polybayes.population.named import population_named
 from polybayes.reports.page import write_report
 from polybayes.reports.spreadsheet import write_csv
+from polybayes.results.review.parts import Part
 from polybayes.seeds import fixed_seed
 
 SCORES = "scores.csv"
@@ -67,23 +69,30 @@ def gpdm(args: Namespace, console: Console) -> bool:
 
 
 def polim(args: Namespace, console: Console) -> bool:
-    """Fit a PoLIM; without states, extract them first and fit on the holdout."""
+    """Fit a PoLIM. Without states, learn them, or extract them and fit on the holdout."""
     options, search = _fit_options(args, console), _given(args, _EXTRACTION)
-    if args.states and search:
-        raise InputError(
-            f"`{next(iter(search))}` is for extracting states, but `states` gives them."
-        )
+    extracting = next(iter(search), "extract" if args.extract else None)
+    if args.states and extracting:
+        raise InputError(f"`{extracting}` is for extracting states, but `states` gives them.")
     if args.method == "md" and args.monotone:
         raise InputError("Minimum discrepancy cannot be `monotone`; use `method='em'`.")
+    run = {name: options[name] for name in ("seed", "n_jobs", "progress")}
+    asks_for_fit = args.method != "bayes" or args.monotone or options.keys() - {*run, "effort"}
+    if not (args.states or extracting or asks_for_fit):
+        return run_structure(args, options, console)
     names = fit_files(PoLIMReview) if args.states else fit_files(PoLIMReview, ExtractionReview)
     with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
-        parts, everyone = [], None
+        parts: list[Part] = []
+        everyone = None
         if args.states:
             states = read_model(pb.read_structure, args.states, args)
             model = pb.PoLIM(states, monotone=args.monotone)
             responses = read(args, console, model.items)
+        elif not extracting:
+            responses = read(args, console)
+            parts = [learned := learned_states(responses, run | _given(args, ("effort",)), console)]
+            model = pb.PoLIM(learned.states, monotone=args.monotone)
         else:
-            run = {name: options[name] for name in ("seed", "n_jobs", "progress")}
             extraction = pb.extract_structure(read(args, console), **_search(search), **run)
             console.say(
                 "\nExtracted a structure. The fit uses the holdout, and classifies everyone."
@@ -102,6 +111,12 @@ def polim(args: Namespace, console: Console) -> bool:
         review = write_fit(result, folder, console, parts, everyone)
         tell_files(folder, console)
     return review.run.interrupted
+
+
+def learn_q_matrix(args: Namespace, console: Console) -> bool:
+    """Learn a Q-matrix."""
+    options = _given(args, ("trust", "restrain", "effort")) | _run(args, console)
+    return run_q_matrix(args, options, console)
 
 
 def monotonicity(args: Namespace, console: Console) -> bool:

@@ -35,7 +35,7 @@ class Console:
                 value = re.sub(r"[][']", "", value).replace(", ", ",")
             value = f'"{value}"' if " " in value else value
             switches = {"True": option, "": option, "False": f"no {option}"}
-            if name.endswith("header"):
+            if name.endswith(("header", "restrain")):
                 switches["False"] = f"--no-{option[2:]}"
             return switches.get(value, f"{option} {value}")
 

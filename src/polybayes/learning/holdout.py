@@ -24,6 +24,11 @@ def having(patterns: Patterns, counts: Floats) -> Patterns:
     return Patterns(patterns.ranks[kept], counts[kept], np.arange(len(kept)))
 
 
+def thinned(patterns: Patterns, share: float, rng: np.random.Generator) -> Patterns:
+    """Each respondent stays with that probability."""
+    return having(patterns, rng.binomial(patterns.counts.astype(np.int64), share).astype(float))
+
+
 def comparison(scores: Floats, counts: Floats, index: pd.Index, reference: int) -> pd.DataFrame:
     """From ln P(held-out pattern) by (model, pattern): means per respondent, and paired errors."""
     people, gaps = counts.sum(), scores - scores[reference]

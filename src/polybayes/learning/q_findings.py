@@ -162,9 +162,10 @@ def attributes(probabilities: pd.DataFrame) -> Iterator[Finding]:
         yield TWINS.found(CAUTION, twins)
 
 
-def items(effects: pd.DataFrame) -> Iterator[Finding]:
+def items(effects: pd.DataFrame, n_respondents: int) -> Iterator[Finding]:
     """The items that mastery lowers, or leaves alone."""
-    if len(backward := effects.index[effects.sum(axis=1) < -_WEAK]):
+    margin = max(_WEAK, 3 / n_respondents**0.5)  # a few standard errors
+    if len(backward := effects.index[effects.sum(axis=1) < -margin]):
         yield DIRECTION.found(CAUTION, backward)
     for name in backward:
         yield BACKWARD.found(CAUTION, [name])

@@ -191,7 +191,7 @@ class LearnedQMatrix(Learned):
             found.append(q_findings.attribute_count(self.comparison))
         found += [q_findings.entries(self.probabilities)]
         found += q_findings.attributes(self.probabilities)
-        found += q_findings.items(self.effects)
+        found += q_findings.items(self.effects, self.n_respondents)
         if self.experts is not None:
             found += q_findings.changes(self.changes(), self.experts, self.q_matrix)
         if toll := self._found["toll"]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from polybayes.errors import InputError
 from polybayes.inputs.responses import Patterns, Responses
-from polybayes.learning.holdout import having
+from polybayes.learning.holdout import having, thinned
 from polybayes.limits import require_within
 
 FEWEST_RESPONDENTS, MOST_ITEMS, MOST_LEVELS = 20, 500, 1500
@@ -25,11 +25,11 @@ def learning_sample(responses: Responses, rng: np.random.Generator) -> Patterns:
             f"Only {responses.n_answering} respondents gave an answer, and learning needs at "
             f"least {FEWEST_RESPONDENTS}."
         )
-    counts = counts * (ranks.max(axis=1) >= 0)
+    ranks, counts, _ = everyone = having(responses.patterns, counts * (ranks.max(axis=1) >= 0))
     load = np.maximum((ranks >= 0).sum(axis=1) / MOST_ANSWERS, 1 / MOST_PATTERNS)  # by pattern
-    if load[counts > 0].sum() > 1:
-        share = 0.99
-        while -np.expm1(counts * np.log1p(-share)) @ load > 1:
-            share *= 0.95
-        counts = rng.binomial(counts.astype(np.int64), share).astype(float)
-    return having(responses.patterns, counts)
+    if load.sum() <= 1:
+        return everyone
+    share = 0.99
+    while -np.expm1(counts * np.log1p(-share)) @ load > 1:
+        share *= 0.95
+    return thinned(everyone, share, rng)

@@ -79,7 +79,7 @@ def _warm_chains(
 
     def warm(own: np.random.Generator) -> StructureChain:
         chain = StructureChain(patterns, n_categories, n_slots, own)
-        record(chain, 1, _WARM_UP)
+        chain.warm_up(_WARM_UP)
         return chain
 
     n_slots = FEWEST_SLOTS if len(patterns.counts) <= 3 * FEWEST_SLOTS else _FIRST_SLOTS
@@ -110,7 +110,7 @@ def _predict(
     def by_structure(task: tuple[tuple[Patterns, Patterns], np.random.Generator]) -> Floats:
         (rest, held), own = task
         chain = StructureChain(rest, n_categories, n_slots, own)
-        record(chain, 1, _WARM_UP)
+        chain.warm_up(_WARM_UP)
         draws = [draw for draw, _ in record(chain, _FOLD_DRAWS, _SPACING)]
         return Draws(draws, LANES).log_predictive(held.ranks)
 

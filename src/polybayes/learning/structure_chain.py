@@ -10,12 +10,14 @@ from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.kernels.slots import MEDIAN_EXCESS, SlotPrior, Slots, update_slots
 from polybayes.kernels.tiles import Parameters
 from polybayes.learning.draws import Draw
+from polybayes.learning.holdout import thinned
 from polybayes.polim.extraction import in_drawn_order
 from polybayes.polim.structures import row_keys
 
 LANES = (0,) * 8
 FEWEST_SLOTS, MOST_SLOTS = 64, 2048
 CONCENTRATION = 8.0  # the prior median of the slots' shapes together
+_FIRST_STAGE = 2000  # respondents
 _MOST_ASSIGNED = 1_000_000  # respondents; beyond that a sweep keeps to its cost by patterns
 
 
@@ -54,13 +56,11 @@ class StructureChain:
     def __init__(
         self, patterns: Patterns, n_categories: Ints, n_slots: int, rng: np.random.Generator
     ) -> None:
-        self.patterns, self.rng = patterns, rng
+        self.rng = rng
         base = base_shares(patterns, n_categories)  # levels are as common as answers are
         self.prior = prior = SlotPrior(base, n_categories, CONCENTRATION / n_slots)
         n_items, width = prior.base.shape
-        self.blocks = build_blocks(patterns.ranks, width)
-        people = int(patterns.counts.sum())
-        self.assigned = np.empty((people if people <= _MOST_ASSIGNED else 0, 2), np.uint32)
+        self.see(patterns)
         self.people = np.zeros((1, n_slots))
         levels = starting_levels(patterns, prior.base, n_slots, rng)
         is_cell = (base[:, :, None] * base[:, None]) > 0
@@ -71,6 +71,28 @@ class StructureChain:
         self.table = np.ascontiguousarray(errors[np.arange(n_items)[:, None], levels.T])
         rows = np.arange(n_items * n_slots, dtype=np.uint32).reshape(n_items, n_slots)
         self.model = Parameters(rows, shares, self.table.reshape(-1, width), LANES)
+
+    def see(self, patterns: Patterns) -> None:
+        """Go on from the present parameters with these respondents."""
+        self.patterns, people = patterns, int(patterns.counts.sum())
+        self.blocks = build_blocks(patterns.ranks, self.prior.base.shape[1])
+        self.assigned = np.empty((people if people <= _MOST_ASSIGNED else 0, 2), np.uint32)
+
+    def warm_up(self, n_steps: int) -> None:
+        """Take in a large sample by stages.
+
+        A common error that starts as a state of its own loses its people one by one, which among
+        very many takes for ever. A state that a small sample missed is quickly born.
+        """
+        everyone, size = self.patterns, _FIRST_STAGE
+        while 2 * size < everyone.counts.sum():
+            self.see(thinned(everyone, size / everyone.counts.sum(), self.rng))
+            for _ in range(n_steps):
+                self.step()
+            size *= 8
+        self.see(everyone)
+        for _ in range(n_steps):
+            self.step()
 
     @property
     def seconds(self) -> float:

@@ -1,9 +1,13 @@
 """The findings about a learned structure."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from polybayes.arrays import Ints
 from polybayes.findings import CAUTION, FINE, NOTE, Finding, Kind, number, percent
 from polybayes.learning.states import ENOUGH, RECURS
 
@@ -13,24 +17,26 @@ _SLIGHT = 0.02  # per respondent: what two right models can differ by through th
 
 
 def _about_recurrence(recurring: int, share: float, **_: Any) -> str:
+    often = f"in at least {RECURS:.0%} of the draws"
+    if not recurring:
+        return f"No state recurs {often}."
     verb = "recurs" if recurring == 1 else "recur"
-    return (
-        f"{number(recurring, 'state')} {verb} in at least {RECURS:.0%} of the draws, with "
-        f"{percent(share)} of the respondents."
-    )
+    return f"{number(recurring, 'state')} {verb} {often}, with {percent(share)} of the respondents."
 
 
 def _about_replication(alike: bool, gap: float, **figures: Any) -> str:
     predictions = ", though predictions do" if alike else ", and predictions vary too"
     return (
-        f"Single states do not replicate{predictions}. Only {_about_recurrence(**figures)} The "
-        "other states listed are those of one typical draw, and another seed would list others. "
-        f"Between two runs, a held-out respondent's log-likelihood differs by {gap:.2f} on average."
+        f"Single states do not replicate{predictions}. {_about_recurrence(**figures)} Any others "
+        "that are listed come from one typical draw, and would differ with another seed. Between "
+        f"two runs, a held-out respondent's log-likelihood differs by {gap:.2f} on average."
     )
 
 
 def _about_prediction(gain: float, se: float, rival: str, n: int, **_: Any) -> str:
-    how = "better than" if gain > 2 * se else "worse than" if gain < -2 * se else "about as well as"
+    how = "better than" if gain > 0 else "worse than"
+    if abs(gain) <= max(2 * se, 0.001):
+        how = "about as well as"
     return (
         f"The structure predicts {n:,} held-out respondents {how} the best number of ordinary "
         f"{rival}: {gain:+z.3f} in log-likelihood per respondent (standard error {se:.3f})."
@@ -70,6 +76,14 @@ CROWDED = Kind(
     "The states filled nearly all the room that the model had, so there may be more.",
     "Learn a structure for fewer `items`.",
 )
+UNIDENTIFIED = Kind(
+    "too many states",
+    "Identifiability",
+    "states",
+    "These states and their errors have {parameters:,} parameters, and the answers only {cells:,} "
+    "free probabilities. Other structures fit exactly as well, however often these states recur.",
+    "Add items: so few cannot tell states from errors.",
+)
 TAKEN_AS_KNOWN = Kind(
     "states taken as known",
     "Learned states",
@@ -98,4 +112,12 @@ def prediction(comparison: pd.DataFrame, n_held_out: int) -> Finding:
     figures = {"gain": gain, "se": se, "rival": comparison.index[1], "n": n_held_out}
     if gain < -max(2 * se, _SLIGHT):
         return WORSE_PREDICTION.found(CAUTION, **figures)
-    return PREDICTION.found(NOTE if gain < -2 * se else FINE, **figures)
+    return PREDICTION.found(NOTE if gain < -max(2 * se, 0.001) else FINE, **figures)
+
+
+def identification(levels: Ints, n_categories: Ints) -> Iterator[Finding]:
+    """Count the parameters of states x items, against the patterns that could be observed."""
+    rows = np.array([len(set(column)) for column in levels.T.tolist()])
+    parameters = len(levels) - 1 + int(rows @ (n_categories - 1))
+    if parameters > (cells := math.prod(n_categories.tolist()) - 1):
+        yield UNIDENTIFIED.found(CAUTION, parameters=parameters, cells=cells)

@@ -334,6 +334,7 @@ class LearnedStructure(Learned):
             structure_findings.replication(recurring, states.recurring_share, gap, alike),
             structure_findings.prediction(self.comparison, found["n_held_out"]),
             run,
+            *structure_findings.identification(states.levels, self.responses.n_categories),
             *([structure_findings.CROWDED.found(PROBLEM)] if found["crowded"] else []),
         ]
 
