@@ -8,6 +8,8 @@ import xarray as xr
 from polybayes import storage
 from polybayes.bayes_factors.result import MonotonicityTest
 from polybayes.gpdm.model import GPDM
+from polybayes.learning.q_result import LearnedQMatrix
+from polybayes.learning.structure_result import LearnedStructure
 from polybayes.polim.model import PoLIM
 from polybayes.scales.result import ScaleAnalysis
 
@@ -15,7 +17,7 @@ _MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
 
 
 def load(path: str | Path) -> Any:
-    """Read a result that ``save`` wrote: an estimate, a posterior, a test or a scale analysis."""
+    """Read any result that ``save`` wrote."""
     return storage.read(path, _restore)
 
 
@@ -24,6 +26,9 @@ def _restore(kind: str, tree: xr.DataTree) -> Any:
         return MonotonicityTest.from_datatree(tree)
     if kind == "scales":
         return ScaleAnalysis.from_datatree(tree)
+    for learned in (LearnedQMatrix, LearnedStructure):
+        if kind == learned.kind:
+            return learned._restore(tree)
     record = storage.unpack(tree)
     model = _MODELS[record["model"]](**record["arguments"])
     result_type = {"estimate": model.estimate_type, "posterior": model.posterior_type}[kind]
