@@ -17,6 +17,7 @@ from polybayes.inputs.codes import Categories
 from polybayes.inputs.names import by_item
 from polybayes.inputs.responses import Responses
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import patterns_for
 from polybayes.population.base import Population
 from polybayes.population.free import Free
 from polybayes.priors.prior import Prior
@@ -25,6 +26,7 @@ from polybayes.results.point import Estimator
 from polybayes.results.posterior import Posterior
 from polybayes.results.predictive import PredictiveChecks, predictive_checks
 from polybayes.results.result import Result
+from polybayes.results.samples.posterior import design_based, require_adjustable
 from polybayes.results.simulation import Simulation, prior_probabilities, simulate_from_model
 from polybayes.seeds import fixed_seed
 from polybayes.space.space import Space
@@ -139,10 +141,15 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         if method == "md" and (self.monotone or not self.has_levels):
             raise InputError("Minimum discrepancy is for a PoLIM with `monotone=False`; use EM.")
         model, coded = self.bind(responses)
+        if method == "md" and (self.population.columns or coded.design):
+            raise InputError(
+                "Minimum discrepancy takes no groups, covariates or sampling design; use EM."
+            )
         estimator = Estimator(method, distance, starts, tolerance, max_iterations)
         seed = fixed_seed(seed)
         rng = np.random.default_rng(seed)
-        ends = estimator.run(model.spec, coded.patterns, rng, n_jobs=n_jobs, progress=progress)
+        patterns = patterns_for(model.spec, coded)
+        ends = estimator.run(model.spec, patterns, rng, n_jobs=n_jobs, progress=progress)
         logliks = np.array([end.loglik for end in ends])
         return _checked(self.estimate_type(model, coded, seed, estimator, ends[0], logliks))
 
@@ -201,11 +208,16 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         run.require_room(model.spec)
         known = model.forewarnings(coded)
         _warn(known)
+        if coded.design:
+            require_adjustable(model.spec)
         if sampler == "nuts":
+            self._require_pymc_model(coded, "NUTS")
             from polybayes.backend.nuts import sample_nuts as sample_by
         else:
             from polybayes.inference.gibbs import sample_gibbs as sample_by
         idata, convergence = sample_by(model.spec, coded, run, np.random.default_rng(seed))
+        if coded.design:
+            idata = design_based(model.spec, coded, idata)
         return _checked(self.posterior_type(model, coded, seed, idata, convergence), known)
 
     def to_pymc(
@@ -238,6 +250,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         from polybayes.backend.graph import build
 
         model, coded = self.bind(responses)
+        self._require_pymc_model(coded, "The PyMC model")
         return build(model.spec, coded, class_probs, item_probs, name)
 
     def posterior(self, idata: "xr.DataTree", responses: Any, *, name: str | None = None) -> P:
@@ -248,9 +261,18 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         from polybayes.inference.draws import adopt
 
         model, coded = self.bind(responses)
+        self._require_pymc_model(coded, "The PyMC model")
         return _checked(
             self.posterior_type(model, coded, None, adopt(model.spec, coded, idata, name))
         )
+
+    def _require_pymc_model(self, responses: Responses, what: str) -> None:
+        responses.require_unweighted(what)
+        if self.population.columns:
+            raise InputError(
+                f"{what} does not take the population {self.population!r}; use the default "
+                "sampler, or leave it out and give to_pymc each respondent's `class_probs`."
+            )
 
     def simulate(
         self,
@@ -275,9 +297,10 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Returns
         -------
         Simulation
-            Responses that any analysis takes, with the truth behind them.
+            Responses that any analysis takes, with the truth behind them. They are one
+            population, without a background.
         """
-        return simulate_from_model(self.spec, n_respondents, class_probs, item_probs, seed)
+        return simulate_from_model(self.spec.common, n_respondents, class_probs, item_probs, seed)
 
     def prior_predictive_checks(
         self, responses: Any, *, replications: int = 400, prob: float = 0.95, seed: Seed = None

@@ -81,6 +81,7 @@ def adjust_q_matrix(
 ) -> QMatrixAdjustment:
     """See `GPDMEstimate.adjust_q_matrix`."""
     require_count(suspects=suspects, max_changes=max_changes)
+    fit.responses.require_unweighted("The adjustment of the Q-matrix")
     model, rng = fit.model, np.random.default_rng(fit.seed if seed is None else seed)
     allowed = model.items if items is None else find(items, model.items, "`items`")
     observed = observed_correlations(fit.responses.patterns)
@@ -138,7 +139,7 @@ def _try(
     # EM uses no prior, and an item's own prior would not fit its new table.
     model = now.model.replace(q_matrix=q_matrix, prior=None)
     warm = carry_over(now.model, now.solution.class_probs, now.solution.item_probs, model)
-    end = fit.estimator.run(model.spec, fit.responses.patterns, rng, warm=warm)[0]
+    end = fit.estimator.run(model.spec, fit.patterns, rng, warm=warm)[0]
     draws = end.class_probs[None], end.item_probs[None]
     bic = fit.bic(end.loglik, model.spec.n_parameters)
     return _Trial(model, end, residuals_of(model.spec, observed, *draws, now.residuals.alpha), bic)

@@ -48,7 +48,7 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
 
     The fits, estimates or posteriors, must have the same attributes and respondents, who are
     matched by id. Their items and scoring may differ, as after `Responses.dichotomize`.
-    Respondents without any answer in either fit are left out.
+    Respondents without any answer in either fit are left out. Shares go by the first fit's weights.
     """
     if not (isinstance(one, GPDMResult) and isinstance(other, GPDMResult)):
         raise InputError("agreement takes two estimates or posteriors of a GPDM.")
@@ -58,7 +58,8 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
     rows = _same_people(one.responses, other.responses)
     first, second = likeliest_profiles(one._fit, names), likeliest_profiles(other._fit, names)[rows]
     seen = [(fit.responses.ranks >= 0).any(axis=1) for fit in (one, other)]
-    counts = one.responses.counts * (seen[0] & seen[1][rows])
+    both = seen[0] & seen[1][rows]
+    counts = one.responses.weights * both
     if not counts.any():
         raise InputError("No respondent has answers in both fits.")
     p, q, alike = (counts @ x / counts.sum() for x in (first, second, first == second))
@@ -67,7 +68,7 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
     columns = {"one": p, "other": q, "alike": alike, "kappa": kappa}
     identical = float(counts @ (first == second).all(axis=1) / counts.sum())
     table = pd.DataFrame(columns, one.model.profiles.columns)
-    return Agreement(table, identical, int(counts.sum()))
+    return Agreement(table, identical, int(one.responses.counts @ both))
 
 
 def likeliest_profiles(fit: Fit[Design], attributes: list[str]) -> Ints:

@@ -52,7 +52,7 @@ def cautions(fit: Fit[Design], grave: bool = False) -> Iterator[Finding]:
     """The findings about the test and the sample; with ``grave``, only those that are no note."""
     spec, n = fit.spec, fit.n_respondents
     support = max(n / RESPONDENTS_PER_PARAMETER, float(fit.n_answers.sum()) / ANSWERS_PER_PARAMETER)
-    if spec.n_parameters > support:
+    if spec.n_parameters - spec.population.n_pooled_parameters > support:
         figures = {"parameters": spec.n_parameters, "n": n, "remedy": _remedy(fit.model)}
         yield TOO_MANY_PARAMETERS.found(CAUTION, **figures)
     if grave:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polybayes.arrays import Floats, Ints
-from polybayes.inputs.responses import Patterns
+from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.specification import Specification
 
 _CHUNK = 2_000_000  # entries in the largest temporary array
@@ -16,6 +16,8 @@ class Observed(NamedTuple):
 
     n: Ints  # respondents who answered both
     correlation: Floats  # NaN where either item is constant among them
+    worth: Floats | None = None  # under a design: how many of equal weight those respondents equal
+    design_sd: Floats | float = 0.0
 
 
 class Expected(NamedTuple):
@@ -41,10 +43,27 @@ def observed_correlations(patterns: Patterns) -> Observed:
         squares += (x * x).T @ weighted
         products += x.T @ (x * counts)
     spread = n * squares - sums**2
+    spread[spread < 1e-12 * sums**2] = np.nan  # weights leave a constant item a rounding error
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (n * products - sums * sums.T) / np.sqrt(spread * spread.T)
     pairs = np.triu_indices(n_items, 1)
     return Observed(n[pairs].round().astype(int), correlation[pairs].clip(-1, 1))
+
+
+def observed_in(responses: Responses) -> Observed:
+    """`observed_correlations`, with what a sampling design says of their errors."""
+    observed, design = observed_correlations(responses.patterns), responses.design
+    if design is None:
+        return observed
+    present, pairs = (responses.ranks >= 0).astype(float), np.triu_indices(len(responses.items), 1)
+    powers = (design.weights > 0, design.weights, design.weights**2)
+    n, sums, squares = (((present.T * power) @ present)[pairs] for power in powers)
+
+    def correlations(weights: Floats) -> Floats:
+        return observed_correlations(Patterns(responses.ranks, weights, n[:0])).correlation
+
+    sd = np.sqrt(design.variance(correlations))
+    return Observed(n.astype(int), observed.correlation, sums**2 / (squares + 1e-300), sd)
 
 
 def expected_correlations(spec: Specification, class_probs: Floats, item_probs: Floats) -> Expected:

@@ -12,7 +12,7 @@ from polybayes.errors import InputError, listing
 from polybayes.gpdm.accuracy import barely_measured, mastery_in_sets
 from polybayes.gpdm.design import Design
 from polybayes.inputs.layout import as_ids
-from polybayes.inputs.names import find, tidy
+from polybayes.inputs.names import find, match, tidy
 from polybayes.inputs.responses import Responses
 from polybayes.inputs.scoring import table_like
 from polybayes.inputs.tables import Convertible
@@ -121,6 +121,8 @@ def _name(label: Any) -> str:
 
 def _column(name: str, raw: Any, coded: Responses) -> pd.Series:
     """A column of the raw table by id, since long data and blank rows do not match by position."""
+    if (known := match([name], list(coded.background))[0]) is not None:
+        return coded.background[known]
     if raw is None or isinstance(raw, Responses):
         raise InputError(
             f"`groups` names the column '{name}', so pass the file or DataFrame that has it as "

@@ -13,6 +13,7 @@ from polybayes.gpdm.nesting import carry_over, item_positions, why_not_nested
 from polybayes.gpdm.results import GPDMEstimate
 from polybayes.inference.ascent import SAME_VALUE
 from polybayes.inputs.responses import Patterns
+from polybayes.latent.strata import is_pooled
 from polybayes.parallel import replicate
 from polybayes.results.comparison import require_same_data
 from polybayes.results.predictive import replicated_patterns
@@ -88,6 +89,16 @@ def likelihood_ratio_test(
     require_choice("method", method, ("auto", "chi-square", "bootstrap"))
     require_count(19, replications=replications)  # with fewer, no p-value reaches 0.05
     _require_nested(reduced, general)
+    general.responses.require_unweighted("The likelihood-ratio test")
+    if general.spec.population.columns and (
+        method == "bootstrap"
+        or is_pooled(general.spec, general._fit.patterns)
+        or (method == "auto" and not _is_regular(reduced, general))
+    ):
+        raise InputError(
+            "With groups or covariates, the likelihood-ratio test has only the chi-square "
+            "distribution, which needs no restriction and no pooled small group; use compare."
+        )
     df = general.n_parameters - reduced.n_parameters
     if method == "auto":
         method = "chi-square" if _is_regular(reduced, general) else "bootstrap"

@@ -52,7 +52,8 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     monotone : bool, default False
         Require that P(X >= c) never falls with one more attribute.
     population : Population, optional
-        `HigherOrder` or `LogLinear`. By default each profile has a probability of its own.
+        `HigherOrder`, `LogLinear`, `Groups` or `Regression`. By default each profile has a
+        probability of its own.
     prior : Prior, optional
         By default ``Prior(centred=True)``.
     categories : sequence or dict, optional
@@ -107,8 +108,13 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
 
     def bind(self, responses: Any) -> tuple[Self, Responses]:
         """The model with these responses' item names and categories, and the coded responses."""
-        q_matrix, coded = align_q_matrix(self.q_matrix, responses, self.categories)
-        return self.replace(q_matrix=q_matrix, categories=coded.categories), coded
+        q_matrix, coded = align_q_matrix(
+            self.q_matrix, responses, self.categories, self.population.columns
+        )
+        population = self.population.fitted_to(coded)
+        return self.replace(
+            q_matrix=q_matrix, categories=coded.categories, population=population
+        ), coded
 
     @cached_property
     def spec(self) -> Specification:

@@ -16,15 +16,6 @@ def prevalence(fit: Fit[Design], prob: float = 0.95) -> pd.DataFrame:
     return fit.summarize(lambda classes, _: classes @ mastery, profiles.columns, prob, True)
 
 
-def coefficients(fit: Fit[Design], prob: float = 0.95) -> pd.DataFrame:
-    """See `GPDMResult.coefficients`."""
-    population = fit.spec.population
-    index = population.coefficients(fit.means[0][None]).columns
-    return fit.summarize(
-        lambda classes, _: population.coefficients(classes).to_numpy(), index, prob
-    )
-
-
 def profile_probabilities(fit: Fit[Design], prob: float = 0.95) -> pd.DataFrame:
     """See `GPDMResult.class_probabilities`."""
     table, (first, member_of) = fit.class_probabilities(prob), fit.spec.equivalent

@@ -11,10 +11,11 @@ import pandas as pd
 from polybayes.arrays import Floats
 from polybayes.display import Described
 from polybayes.errors import require_probability
-from polybayes.gpdm.correlations import Observed, expected_correlations, observed_correlations
+from polybayes.gpdm.correlations import Observed, expected_correlations, observed_in
 from polybayes.latent.specification import Specification
 from polybayes.limits import require_within
 from polybayes.results.fit import Fit
+from polybayes.results.samples.subgroups import require_same_people_throughout
 
 MOST_COLUMNS = 6000  # items times categories: the side of the table of all pairs
 
@@ -109,7 +110,8 @@ def residuals(fit: Fit[Any], alpha: float) -> Residuals:
     spec = fit.spec
     size = len(spec.items) * spec.is_cell.shape[1]
     require_within(size, MOST_COLUMNS, "items times categories", "The residual test")
-    observed = observed_correlations(fit.responses.patterns)
+    require_same_people_throughout(fit, "The residual test")
+    observed = observed_in(fit.responses)
     return residuals_of(spec, observed, *fit.draws(200), alpha)
 
 
@@ -132,8 +134,9 @@ def residuals_of(
 
     n, r = observed.n[kept], observed.correlation[kept]
     rho, sd, skewness = (a[kept] for a in expected_correlations(spec, class_probs, item_probs))
-    se = sd / np.sqrt(n)
-    z = _unskewed((r - rho) / se, skewness / np.sqrt(n))
+    worth = n if observed.worth is None else observed.worth[kept]
+    se = np.maximum(sd / np.sqrt(worth), np.broadcast_to(observed.design_sd, kept.shape)[kept])
+    z = _unskewed((r - rho) / se, skewness / np.sqrt(worth))
     fisher = np.arctanh(np.clip([r, rho], -1 + 1e-12, 1 - 1e-12))
     critical = -NormalDist().inv_cdf(alpha / 2 / max(len(z), 1))
     pairs = {
@@ -142,7 +145,7 @@ def residuals_of(
         "expected": rho,
         "se": se,
         "z": z,
-        "paper_z": (fisher[0] - fisher[1]) * np.sqrt(n - 3),
+        "paper_z": (fisher[0] - fisher[1]) * np.sqrt((n - 3) / n) * sd / se,
         "p_value": np.minimum(2 * len(z) * ndtr(-np.abs(z)), 1.0),
         "misfit": np.abs(z) > critical,
     }

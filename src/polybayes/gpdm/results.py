@@ -18,6 +18,7 @@ from polybayes.inputs.names import Names
 from polybayes.results.estimate import Estimate
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
+from polybayes.results.samples import subgroups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,20 +36,32 @@ class GPDMResult(Result):
     model: Design
     _model_name = "GPDM"
 
-    def prevalence(self, prob: float = 0.95) -> pd.DataFrame:
-        """The share of the population that masters each attribute."""
+    def prevalence(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
+        """The share of the population that masters each attribute.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+        by : str, optional
+            A variable of the fit's `Groups` or `Regression`, for the shares in each of its groups.
+
+        Returns
+        -------
+        DataFrame
+            By attribute, or by group and attribute.
+        """
+        if by is not None:
+            return subgroups.prevalence(self._fit, by, prob)
         return population.prevalence(self._fit, prob)
 
-    def coefficients(self, prob: float = 0.95) -> pd.DataFrame:
-        """The coefficients of the population, such as `HigherOrder`'s intercepts and slopes."""
-        return population.coefficients(self._fit, prob)
-
-    def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
-        """The share of the population with each profile.
+    def class_probabilities(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
+        """The share with each profile: of the population, or ``by`` a variable's groups.
 
         If some profiles are not told apart, the column ``same_as`` names the first profile of
         their set. The data give only a set's total: see `indistinguishable_profiles`.
         """
+        if by is not None:
+            return super().class_probabilities(prob, by=by)
         return population.profile_probabilities(self._fit, prob)
 
     def indistinguishable_profiles(self, prob: float = 0.95) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from polybayes.results.predictive import PredictiveChecks
 from polybayes.results.review import findings, sections
 from polybayes.results.review.parts import NamedTable
 from polybayes.results.review.review import Review
+from polybayes.results.samples import subgroups
 from polybayes.results.simulation import Simulation
 
 
@@ -45,9 +46,11 @@ class GPDMReview(Review[Design]):
 
     @cached_property
     def coefficients(self) -> pd.DataFrame | None:
-        """None for a population that has none."""
+        """None for a population that has none, or whose background has a section of its own."""
+        if self.fit.spec.population.columns:
+            return None
         try:
-            return population.coefficients(self.fit)
+            return subgroups.coefficients(self.fit)
         except InputError:
             return None
 

@@ -10,9 +10,9 @@ import numpy as np
 from polybayes.arrays import Floats
 from polybayes.inference import costs
 from polybayes.inference.em import EM, Point
-from polybayes.inputs.responses import Patterns
 from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted
 from polybayes.measurement.tables import normalised
 from polybayes.parallel import n_threads
 from polybayes.progress import tracked
@@ -29,6 +29,7 @@ class Solution(NamedTuple):
     item_probs: Floats  # by cell
     converged: bool
     iterations: int
+    conditional: Floats = np.empty(0)  # where the population depends on the background
 
 
 @dataclass
@@ -70,21 +71,19 @@ class Ascent:
         return settling or behind > SAME_VALUE + 100 * self.gain
 
     def _cycle(self) -> None:
-        start = _roots(self.point)
+        start = self.em.coordinates(self.point)
         first = self.em.m_step(self._counts, self.point)
         if not self._move_to(first):
             return
         second = self.em.m_step(self._counts, first)
-        middle = _roots(first)
+        middle = self.em.coordinates(first)
         step = middle - start
-        bend = _roots(second) - middle - step
+        bend = self.em.coordinates(second) - middle - step
         length = min(max(float(step @ step / (bend @ bend + 1e-300)) ** 0.5, 1.0), self._longest)
         if length > 1:
-            far = (start + length * (2 * step + length * bend)) ** 2
-            classes, items = far[: len(first.classes)], far[len(first.classes) :]
-            items = normalised(items.reshape(first.items.shape) + self.em.trace)
+            far = self.em.at(start + length * (2 * step + length * bend))
             self.iterations += 1
-            counts = self.em.e_step(Point(classes / classes.sum(), items))[1]
+            counts = self.em.e_step(far)[1]
             if self._move_to(self.em.m_step(counts, second)):
                 self._longest *= 4 if length == self._longest else 1
                 return
@@ -108,11 +107,6 @@ class Ascent:
         return Solution(self.loglik, class_probs[0], item_probs, self.converged, self.iterations)
 
 
-def _roots(point: Point) -> Floats:
-    """Extrapolating square roots keeps probabilities positive, and lets them come near zero."""
-    return np.sqrt(np.concatenate([point.classes, point.items.ravel()]))
-
-
 def starting_table(spec: Specification, noise: float, rng: np.random.Generator) -> Floats:
     """Higher groups favour higher categories. Equal rows would be a fixed point of EM."""
     steps = (spec.n_categories - 1)[spec.row_item, None]
@@ -130,7 +124,7 @@ def starting_point(em: EM, noise: float, rng: np.random.Generator) -> Point:
 
 def search(
     spec: Specification,
-    patterns: Patterns,
+    patterns: Fitted,
     rng: np.random.Generator,
     *,
     starts: int | None,

@@ -9,18 +9,21 @@ import pandas as pd
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import listing
 from polybayes.findings import number
+from polybayes.inference.draws import conditional_in
 from polybayes.inference.modes import modes_of
 from polybayes.latent.specification import Specification
 from polybayes.latent.state import Draw
+from polybayes.population.conditional import Conditional
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MOST_R_HAT, LEAST_ESS, LEAST_CLASS = 1.01, 400, 0.01
+_MOST_CONDITIONAL = 100  # subgroups' prevalences and coefficients that are monitored
 
 
 def monitored(
-    spec: Specification, class_probs: Floats, item_probs: Floats
+    spec: Specification, class_probs: Floats, item_probs: Floats, conditional: Floats | None = None
 ) -> tuple[Floats, pd.DataFrame]:
     """(quantity, chain, draw) for the item probabilities, prevalences and classes above 1%.
 
@@ -35,6 +38,12 @@ def monitored(
     labels = [("item_probs", spec.cell_labels[c], spec.names[item[c]]) for c in cells]
     labels += [("prevalence", name, name) for name in spec.attributes.columns]
     labels += [("class_probs", name, name) for name in spec.classes[large]]
+    if conditional is not None and isinstance(spec.population, Conditional):
+        own, names = spec.population.watched(conditional)
+        kept = np.flatnonzero(np.abs(own).mean(axis=(0, 1)) > LEAST_CLASS)
+        kept = kept[:: len(kept) // _MOST_CONDITIONAL + 1]
+        values = np.concatenate([values, own[..., kept]], axis=-1)
+        labels += [("background", names[k], names[k]) for k in kept]
     table = pd.DataFrame(labels, columns=["variable", "label", "subject"])
     return np.ascontiguousarray(np.moveaxis(values, -1, 0)), table
 
@@ -69,7 +78,7 @@ class Screen:
     def passes(self, draws: Draw) -> bool:
         """Whether these draws, by (chain, draw), have converged."""
         cells = draws.tables.table[..., self.spec.is_cell]
-        values, table = monitored(self.spec, draws.class_probs, cells)
+        values, table = monitored(self.spec, draws.class_probs, cells, draws.conditional)
         quarter = values.shape[2] // 4
         quarters = values[..., : 4 * quarter].reshape(len(values), -1, quarter).mean(axis=2)
         between = quarters.var(axis=1) / (values.var(axis=(1, 2)) + 1e-300)
@@ -87,11 +96,15 @@ class Screen:
         """Of the quantities that were checked last."""
         return float(self._worst["ess_bulk"].min())
 
-    def table(self, class_probs: Floats, item_probs: Floats) -> pd.DataFrame:
+    def table(
+        self, class_probs: Floats, item_probs: Floats, conditional: Floats | None = None
+    ) -> pd.DataFrame:
         """The full check of a run's last draws."""
         if self._complete == item_probs.shape and self._worst["converged"].all():
             return self._worst.reset_index(drop=True)
-        return diagnose(*monitored(self.spec, class_probs, item_probs)).reset_index(drop=True)
+        return diagnose(*monitored(self.spec, class_probs, item_probs, conditional)).reset_index(
+            drop=True
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +121,9 @@ class Convergence:
     @classmethod
     def of(cls, spec: Specification, idata: "xr.DataTree") -> "Convergence":
         """Check a posterior's draws."""
-        draws = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
-        return cls.from_table(diagnose(*monitored(spec, *draws)).reset_index(drop=True), idata)
+        classes, cells = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
+        values, table = monitored(spec, classes, cells, conditional_in(spec, idata["posterior"]))
+        return cls.from_table(diagnose(values, table).reset_index(drop=True), idata)
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, idata: "xr.DataTree") -> "Convergence":
@@ -148,6 +162,7 @@ class Convergence:
         for variable, kind, plural in (
             ("prevalence", "attribute", "attributes"),
             ("item_probs", "item", "items"),
+            ("background", "background effect", "background effects"),
             ("class_probs", "class", "classes"),
         ):
             bad = self.table[~self.table["converged"] & (self.table["variable"] == variable)]

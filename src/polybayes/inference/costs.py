@@ -10,6 +10,7 @@ import numpy as np
 from polybayes.arrays import Floats
 from polybayes.kernels.blocks import Blocks
 from polybayes.latent.specification import Specification
+from polybayes.priors.vectors import Vectors
 
 _CALL = 50e3  # from Python into the kernels and back, with what a move prepares
 _STEP = 4e3  # the fixed part of a leapfrog step
@@ -18,6 +19,7 @@ _PLACING = 10.0  # one respondent in a class
 _GAMMA = 40.0  # drawing one entry of a Dirichlet
 _SLICE = 50.0  # one cell of a restricted table, for one of its portions
 _EVIDENCE, _DEVIATE = 70.0, 130.0  # one entry of a Dirichlet, in a leapfrog step of either kind
+_TILT = 30.0  # one class of one stratum in a regression, with its gradient
 _VISIT, _PAIR = 15.0, 100.0  # in re-splitting: one person of a pair, and the pair itself
 _FLIP, _LOOKUP = 30.0, 2.0  # in the urn: trying one attribute, and one item's part in that
 
@@ -59,6 +61,12 @@ def sweep(spec: Specification, blocks: Blocks, frequencies: Floats) -> float:
     placed = float(np.minimum(frequencies, 4 * len(spec.equivalent[0])).sum())
     work = _products(spec, blocks) + _PLACING * placed + _GAMMA * _entries(spec)
     return 1e-9 * (work + _slices(spec) + 2e3)
+
+
+def strata(classes: Vectors) -> float:
+    """Seconds that the class probabilities of further strata add to a leapfrog step."""
+    n_entries = len(classes.family.member_of) * (1 - 1 / classes.n_vectors)
+    return 1e-9 * n_entries * (_DEVIATE if classes.is_dirichlet else _TILT)
 
 
 def resplit(spec: Specification, n_people: int, n_pairs: int) -> float:

@@ -4,14 +4,14 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.compiled import inlined, kernel
-from polybayes.inputs.responses import Patterns
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted
 
 DISTANCES = ("manhattan", "hamming")
 
 
 def minimum_discrepancy(
-    spec: Specification, patterns: Patterns, distance: str
+    spec: Specification, patterns: Fitted, distance: str
 ) -> tuple[Floats, Floats]:
     """Class probabilities, and item probabilities by cell.
 
@@ -24,7 +24,7 @@ def minimum_discrepancy(
     return classes / classes.sum(), (counts / counts.sum(axis=1, keepdims=True))[spec.is_cell]
 
 
-def shared_counts(spec: Specification, patterns: Patterns, distance: str) -> tuple[Floats, Floats]:
+def shared_counts(spec: Specification, patterns: Fitted, distance: str) -> tuple[Floats, Floats]:
     """Respondents by state, and by row and category.
 
     Each pattern is shared equally among the states nearest to it, and missing answers add no

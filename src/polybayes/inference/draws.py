@@ -1,16 +1,19 @@
 """From a sampler's output to a posterior's `idata`: complete, labelled and oriented."""
 
+import math
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from polybayes.arrays import Floats
 from polybayes.errors import InputError, listing
 from polybayes.inputs.responses import Responses
 from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
 from polybayes.latent.state import Draw, coordinates, named, orient_draws, variable_dims
 from polybayes.measurement.tables import Tables
+from polybayes.population.conditional import Conditional
 
 
 def labelled(spec: Specification, draws: Draw, **attrs: Any) -> xr.Dataset:
@@ -18,11 +21,31 @@ def labelled(spec: Specification, draws: Draw, **attrs: Any) -> xr.Dataset:
     values = named(spec, draws) | {"item_probs": draws.tables.table[..., spec.is_cell]}
     if spec.attributes.shape[1]:
         values["prevalence"] = draws.class_probs @ spec.attributes.to_numpy(float)
-    dims = variable_dims(spec)
+    dims, coords = variable_dims(spec), coordinates(spec)
+    if isinstance(population := spec.population, Conditional):
+        coords |= population.labels()
+        for name, (own_dims, value) in population.named(draws.conditional).items():
+            dims[name], values[name] = own_dims, value
     variables = {name: (["chain", "draw", *dims[name]], value) for name, value in values.items()}
     dataset = xr.Dataset(variables, attrs=attrs)
-    coords = coordinates(spec) | {name: range(dataset.sizes[name]) for name in ("chain", "draw")}
+    coords |= {name: range(dataset.sizes[name]) for name in ("chain", "draw")}
     return dataset.assign_coords({name: coords[name] for name in dataset.dims})
+
+
+def conditional_in(spec: Specification, posterior: Any) -> Floats:
+    """(chain, draw, entry): what a `Conditional` population adds to the class probabilities."""
+    if isinstance(spec.population, Conditional):
+        return spec.population.joined(posterior)
+    return np.empty((*posterior["class_probs"].shape[:2], 0))
+
+
+def flat_draws(spec: Specification, posterior: Any) -> list[Floats]:
+    """The classes, the cells and the ``conditional``, with one chain's draws after another's."""
+    by_chain = [posterior[name].values for name in ("class_probs", "item_probs")]
+    return [
+        values.reshape(math.prod(values.shape[:2]), values.shape[2])
+        for values in (*by_chain, conditional_in(spec, posterior))
+    ]
 
 
 def adopt(

@@ -4,16 +4,19 @@ from functools import reduce
 from operator import add
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from polybayes.arrays import Floats
-from polybayes.inputs.responses import Patterns
 from polybayes.kernels.blocks import Blocks
 from polybayes.kernels.lanes import lanes_for
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.kernels.tiles import Parameters
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted
+from polybayes.measurement.tables import normalised
 
 # Added to every expected count. A probability of exactly zero could never grow again.
-_TRACE = 1e-12
+TRACE = 1e-12
 
 
 class Point(NamedTuple):
@@ -31,7 +34,7 @@ class EM:
     """
 
     def __init__(
-        self, spec: Specification, patterns: Patterns, pieces: int = 1, each: Any = map
+        self, spec: Specification, patterns: Fitted, pieces: int = 1, each: Any = map
     ) -> None:
         self.spec, self.each = spec, each
         self.pieces = [
@@ -41,7 +44,7 @@ class EM:
         # Classes that no item tells apart have one probability between them.
         self.rows = spec.set_rows
         self.lanes = lanes_for(self.rows.shape[1])
-        self.trace = _TRACE * spec.is_cell
+        self.trace = TRACE * spec.is_cell
 
     def e_step(self, point: Point) -> tuple[float, Point]:
         """The log-likelihood and the expected counts."""
@@ -58,6 +61,16 @@ class EM:
 
     def m_step(self, counts: Point, current: Point) -> Point:
         """The population and the measurement each make their own counts more likely."""
-        classes, x = self.spec.population.maximise(counts.classes + _TRACE, current.x)
+        classes, x = self.spec.population.maximise(counts.classes + TRACE, current.x)
         items = self.spec.measurement.maximise(counts.items + self.trace, current.items)
         return Point(classes, items, x)
+
+    def coordinates(self, point: Point) -> Floats:
+        """Extrapolating square roots keeps probabilities positive, and lets them come near zero."""
+        return np.sqrt(np.concatenate([point.classes, point.items.ravel()]))
+
+    def at(self, coordinates: Floats) -> Point:
+        """The inverse of `coordinates`, from any point."""
+        squares, n_sets = coordinates**2, self.rows.shape[1]
+        classes, items = squares[:n_sets], squares[n_sets:].reshape(self.trace.shape)
+        return Point(classes / classes.sum(), normalised(items + self.trace))

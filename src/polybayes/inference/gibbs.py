@@ -15,6 +15,7 @@ from polybayes.inference.trace import Trace
 from polybayes.inference.warm_up import warm_up
 from polybayes.inputs.responses import Responses
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import patterns_for
 from polybayes.progress import Progress, duration
 
 _AIM_ESS = 600  # with just 400, some of a few hundred R-hats would exceed 1.01 by chance
@@ -43,7 +44,8 @@ class _GibbsRun:
         rng: np.random.Generator,
         progress: Progress,
     ) -> None:
-        self.spec, self.patterns, self.run, self.rng = spec, responses.patterns, run, rng
+        self.spec, self.run, self.rng = spec, run, rng
+        self.patterns = patterns_for(spec, responses)
         self.progress, self.cap = progress, run.effort * MOST_SECONDS
         self.sampler = sampler = Sampler.of(spec, self.patterns)
         if sampler.possible_ridge() and sampler.sweeps.seconds < MOST_EM_START_SWEEP:
@@ -74,12 +76,12 @@ class _GibbsRun:
         )
         idata = xr.DataTree.from_dict({"posterior": posterior})
         probs = draws.class_probs, posterior["item_probs"].values
-        table = self.screen.table(*probs)
+        table = self.screen.table(*probs, draws.conditional)
         if not (interrupted or self.run.draws or table["converged"].all()):
-            modes = modes_of(monitored(self.spec, *probs)[0])
+            modes = modes_of(monitored(self.spec, *probs, draws.conditional)[0])
             if modes.any():
                 self.progress.update("Weighing the modes")
-                weights = stacked(self.spec, self.patterns, *probs, modes)
+                weights = stacked(self.spec, self.patterns, *probs, modes, draws.conditional)
                 by_chain = {"mode": ("chain", modes + 1), "weight": ("chain", weights)}
                 idata["modes"] = xr.Dataset(by_chain, {"chain": posterior["chain"]})
         return idata, Convergence.from_table(table, idata)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats, Ints
-from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted, blocks_for, probs_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,14 +32,23 @@ def modes_of(values: Floats) -> Ints:
 
 
 def stacked(
-    spec: Specification, patterns: Patterns, class_probs: Floats, item_probs: Floats, modes: Ints
+    spec: Specification,
+    patterns: Fitted,
+    class_probs: Floats,
+    item_probs: Floats,
+    modes: Ints,
+    conditional: Floats | None = None,
 ) -> Floats:
     """By chain, its weight, given probabilities by (chain, draw). A mode's chains weigh alike."""
-    blocks, (n_chains, n_draws) = spec.blocks(patterns.ranks), class_probs.shape[:2]
+    blocks, (n_chains, n_draws) = blocks_for(spec, patterns), class_probs.shape[:2]
+    own = class_probs[..., :0] if conditional is None else conditional
     spacing, predictive = max(1, n_chains * n_draws // _DRAWS), []
     for mode in range(modes.max() + 1):
         chosen = [(c, n) for c in np.flatnonzero(modes == mode) for n in range(0, n_draws, spacing)]
-        draws = (spec.parameters(class_probs[at], item_probs[at]) for at in chosen)
+        draws = (
+            spec.parameters(probs_for(spec, patterns, class_probs[at], own[at]), item_probs[at])
+            for at in chosen
+        )
         logliks = np.array([log_likelihoods(blocks, draw) for draw in draws])
         # LOO to second order, which unlike importance sampling is stable on so few draws.
         predictive.append(logliks.mean(axis=0) - logliks.var(axis=0) / 2)

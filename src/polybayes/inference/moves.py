@@ -222,14 +222,15 @@ class RidgeMove(Move):
         super().__init__(density)
         self.spec, self.classes, self.ranks = spec, classes, ranks
         self.blocks, self.frequencies = blocks, frequencies
-        self.step_seconds = costs.gradient(spec, blocks)
-        self.worth = Counts(np.zeros((1, spec.set_rows.shape[1])), np.zeros(spec.is_cell.shape))
-        n_sets = len(spec.equivalent[0])
-        self._split = classes.n_variables + (n_sets if classes.is_dirichlet else 0)
+        self.step_seconds = costs.gradient(spec, blocks) + costs.strata(classes)
+        n_strata, n_sets = classes.n_vectors, len(spec.equivalent[0])
+        self.worth = Counts(np.zeros((n_strata, n_sets)), np.zeros(spec.is_cell.shape))
+        self._split = classes.n_variables + (n_strata * n_sets if classes.is_dirichlet else 0)
         self._lanes = lanes_for(
             n_sets if len(blocks.parent) < costs.MOST_CACHED_NODES else min(n_sets, 32)
         )
-        self.is_approximate = n_sets > 8 * len(self._lanes)  # within one tile, nothing is saved
+        # Within one tile, nothing is saved.
+        self.is_approximate = n_sets > 8 * len(self._lanes) and n_strata == 1
         self._least = _NOBODY / float(frequencies.sum()) if self.is_approximate else 0.0
 
     def parameters(self, state: State) -> Parameters:
@@ -263,9 +264,9 @@ class RidgeMove(Move):
         for state in states[:: len(states) // 8 + 1]:
             chosen = rng.choice(len(self.ranks), 200, p=self.frequencies / self.frequencies.sum())
             posteriors = np.zeros((len(chosen), state.class_probs.shape[1]))
-            add_class_posteriors(
-                spec.blocks(self.ranks[chosen]), self.parameters(state), posteriors
-            )
+            overall = state.class_probs.mean(axis=0, keepdims=True)
+            model = self.parameters(state)._replace(class_probs=overall)
+            add_class_posteriors(spec.blocks(self.ranks[chosen]), model, posteriors)
             by_class = np.zeros((len(chosen), len(spec.classes)))
             by_class[:, spec.equivalent[0]] = posteriors
             by_row = spec.group_sizes(by_class) * (self.ranks[chosen][:, spec.row_item] >= 0)
@@ -277,5 +278,6 @@ class RidgeMove(Move):
         classes, items = (np.min(c, axis=0) for c in zip(*(s.counts for s in states), strict=True))
         held = np.mean([np.count_nonzero(state.class_probs > self._least) for state in states])
         self.step_seconds = costs.gradient(spec, self.blocks, min((held + 32) / classes.size, 1.0))
+        self.step_seconds += costs.strata(self.classes)
         self.worth = Counts(of_classes * classes, of_rows[:, None] * items)
         super().adapt(states, rng)

@@ -6,10 +6,10 @@ import numpy as np
 
 from polybayes.arrays import Floats
 from polybayes.inference.ascent import Solution, search, starting_table
-from polybayes.inputs.responses import Patterns
 from polybayes.kernels.dirichlet import draw_vectors
 from polybayes.latent.specification import Specification
 from polybayes.latent.state import Draw
+from polybayes.latent.strata import Fitted
 from polybayes.limits import MAX_DRAW_BYTES, require_within
 from polybayes.measurement.tables import normalised
 
@@ -33,7 +33,7 @@ class Run:
     def _bytes_per_draw(self, spec: Specification) -> int:
         """Of all chains together. The items' tables stand twice, beside their prior's variables."""
         items = spec.is_cell.size + int(spec.is_cell.sum()) + len(spec.measurement.smooth.mean)
-        return 8 * self.chains * (len(spec.classes) + items)
+        return 8 * self.chains * (len(spec.classes) + spec.population.n_conditional + items)
 
     def require_room(self, spec: Specification) -> None:
         """Refuse a run whose draws would not fit."""
@@ -48,14 +48,14 @@ class Run:
 
 
 def dispersed_starts(
-    spec: Specification, patterns: Patterns, run: Run, rng: np.random.Generator
+    spec: Specification, patterns: Fitted, run: Run, rng: np.random.Generator
 ) -> list[Draw]:
     """One start per chain, taking the distinct good EM solutions in turn.
 
     If the posterior has a second mode, some chain starts in it and R-hat shows it.
     """
     ends = search(
-        *(spec, patterns, rng),
+        *(spec.common, patterns, rng),
         starts=max(8, run.chains),
         tolerance=0.01,
         max_iterations=150,
@@ -101,4 +101,5 @@ def _near(
     drawn = np.empty((1, len(class_probs)))
     draw_vectors(np.full(drawn.shape, 0.5), people * class_probs[None], drawn, rng)
     x = spec.population.variables_of(drawn[0])
-    return Draw(spec.population.smooth.mean.copy() if x is None else x, drawn[0], tables)
+    x = spec.population.smooth.mean.copy() if x is None else x
+    return Draw(x, drawn[0], tables, np.zeros(spec.population.n_conditional))

@@ -8,17 +8,19 @@ import numpy as np
 from polybayes.inference import costs
 from polybayes.inference.moves import Move, PriorMove, RidgeMove, State
 from polybayes.inference.sweeps import EnumeratedSweeps, UrnSweeps
-from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.kernels.tiles import Counts
 from polybayes.latent.specification import Specification
 from polybayes.latent.state import Draw
+from polybayes.latent.strata import Fitted, conditional_of
+from polybayes.population.conditional import Sample
 
 
 class Sampler:
     """An *iteration* is the ridge move if that is in use, some sweeps, then the priors' moves."""
 
-    def __init__(self, sweeps: EnumeratedSweeps | UrnSweeps) -> None:
+    def __init__(self, sweeps: EnumeratedSweeps | UrnSweeps, sample: Sample | None = None) -> None:
+        self.sample = sample
         self.spec, self.sweeps, self.classes = sweeps.spec, sweeps, sweeps.classes
         self._given_counts = moves = [
             PriorMove("population", self.classes, lambda s: (s, s.class_probs, s.counts.classes)),
@@ -28,6 +30,7 @@ class Sampler:
                 lambda s: (s.tables, s.tables.table, s.counts.items),
             ),
         ]
+        moves[0].step_seconds += costs.strata(self.classes)
         self.prior_moves: list[Move] = [move for move in moves if move.vectors.n_variables]
         self.ridge: RidgeMove | None = None
         self.cycles = 1
@@ -39,11 +42,14 @@ class Sampler:
         self.period = int(np.clip(round(2 * between / sweeps.seconds), 2, 40))
 
     @classmethod
-    def of(cls, spec: Specification, patterns: Patterns) -> "Sampler":
+    def of(cls, spec: Specification, patterns: Fitted) -> "Sampler":
         """With the kind of sweep that suits the problem's size."""
+        if isinstance(patterns, Sample):
+            classes = conditional_of(spec).vectors_over(patterns)
+            return cls(EnumeratedSweeps(spec, patterns, classes, patterns.strata), patterns)
         enumerated = EnumeratedSweeps(spec, patterns, spec.population.vectors())
         by_urn = costs.URN_GAIN * costs.urn_sweep(spec, int(patterns.counts.sum()))
-        if spec.attributes.shape[1] and by_urn < enumerated.seconds:
+        if spec.attributes.shape[1] and not enumerated.is_weighted and by_urn < enumerated.seconds:
             return cls(UrnSweeps(spec, patterns))
         return cls(enumerated)
 
@@ -90,11 +96,17 @@ class Sampler:
 
     def state_at(self, draw: Draw) -> State:
         """A chain's state, before any sweep."""
-        probs = self.classes.grouped(draw.class_probs)
+        probs = self.classes.grouped(np.tile(draw.class_probs, self.classes.n_vectors))
         counts = Counts(np.zeros(probs.shape), np.zeros(self.spec.is_cell.shape))
         return State(draw.x, probs, draw.tables, counts)
 
     def draw_of(self, state: State, rng: np.random.Generator) -> Draw:
         """A state by class again. It holds the state's own arrays."""
         probs = self.classes.ungrouped(state.x, state.class_probs, rng)
-        return Draw(state.x, probs[0], state.tables)
+        if (sample := self.sample) is None:
+            return Draw(state.x, probs[0], state.tables)
+        # The strata's sizes are uncertain too, as in a Bayesian bootstrap.
+        population, sizes = conditional_of(self.spec), rng.standard_gamma(sample.sizes)
+        own = population.own_of(state.x, probs)
+        overall, conditional = population.summaries(own, probs, sample, sizes)
+        return Draw(state.x, overall, state.tables, conditional)

@@ -5,7 +5,6 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.inference import costs
 from polybayes.inference.moves import State
-from polybayes.inputs.responses import Patterns
 from polybayes.kernels.blocks import stratified
 from polybayes.kernels.lanes import lanes_for
 from polybayes.kernels.resplit import resplit
@@ -13,20 +12,26 @@ from polybayes.kernels.sweep import sweep
 from polybayes.kernels.tiles import Parameters
 from polybayes.kernels.urn import Lattice, urn_sweep
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted
 from polybayes.priors.vectors import Vectors
 
 
 class EnumeratedSweeps:
     """Each pattern's people are divided among all classes, at a cost that goes by patterns.
 
-    Classes that no item tells apart are swept as one.
+    Classes that no item tells apart are swept as one. A sum of sampling weights is rounded up or
+    down in every sweep, by systematic sampling. That keeps the counts' mean, and nearly their
+    spread.
     """
 
     def __init__(
-        self, spec: Specification, patterns: Patterns, classes: Vectors, strata: Ints | None = None
+        self, spec: Specification, patterns: Fitted, classes: Vectors, strata: Ints | None = None
     ) -> None:
         # Those who took the same booklet come together, which keeps its tables in the cache.
-        order = np.lexsort(np.packbits(patterns.ranks < 0, axis=1).T)
+        keys: list[Ints] = list(np.packbits(patterns.ranks < 0, axis=1).T)
+        if (patterns.counts % 1).any():  # neighbours' rounding errors cancel if they are alike
+            keys = [patterns.ranks.sum(axis=1), *([] if strata is None else [strata]), *keys]
+        order = np.lexsort(keys)
         self.spec, self.classes, self.ranks = (
             spec,
             classes,
@@ -38,11 +43,15 @@ class EnumeratedSweeps:
         )
         if strata is not None:
             self.blocks = stratified(self.blocks, strata[order])
-        self.seconds = costs.sweep(spec, self.blocks, self.frequencies)
+        self._running = np.r_[0.0, self.frequencies.cumsum()]
+        self.is_weighted = bool((self.frequencies % 1).any())
+        self.seconds = costs.sweep(spec, self.blocks, self.frequencies) + costs.strata(classes) / 4
+        self.seconds += costs.CALL_SECONDS if self.is_weighted else 0.0
         self.pairs, self.resplit_every = neighbouring_sets(spec), None
         n_people, n_sets = int(self.frequencies.sum()), len(spec.equivalent[0])
         # Re-splitting pays where people per class are few. It gets at most a third of the time.
-        if classes.is_dirichlet and len(self.pairs) and n_people < costs.CROWDED_CLASS * n_sets:
+        may_resplit = classes.is_dirichlet and classes.n_vectors == 1 and not self.is_weighted
+        if may_resplit and len(self.pairs) and n_people < costs.CROWDED_CLASS * n_sets:
             extra = costs.resplit(spec, n_people, len(self.pairs))
             self.resplit_every = int(np.ceil(max(2, n_people / n_sets / 8) * extra / self.seconds))
             self.seconds += extra / self.resplit_every
@@ -57,6 +66,12 @@ class EnumeratedSweeps:
         )
         given = self.blocks, self.frequencies, model, class_shapes, row_shapes
         restricted = measurement.restricted(tables)
+        if self.is_weighted:
+            for _ in range(n_sweeps):
+                people = np.diff(np.floor(self._running + rng.random()))
+                nobody = np.empty((0, 2), np.uint32)
+                state.counts = sweep(self.blocks, people, *given[2:], restricted, 1, nobody, rng)
+            return
         # A sweep comes last, so that the counts are those of the state.
         if self.resplit_every and n_sweeps > 1 and rng.random() * self.resplit_every < n_sweeps:
             assigned = np.empty((int(self.frequencies.sum()), 2), np.uint32)
@@ -78,7 +93,7 @@ def neighbouring_sets(spec: Specification) -> Ints:
 class UrnSweeps:
     """Each respondent keeps a profile, at a cost that goes by attributes. See `kernels.urn`."""
 
-    def __init__(self, spec: Specification, patterns: Patterns) -> None:
+    def __init__(self, spec: Specification, patterns: Fitted) -> None:
         self.spec, self.classes = spec, spec.population.vectors(by_set=False)
         self.ranks = np.repeat(patterns.ranks, patterns.counts.astype(int), axis=0)
         self.lattice, self.seconds = _lattice(spec), costs.urn_sweep(spec, len(self.ranks))

@@ -9,11 +9,12 @@ from polybayes.measurement.tables import Tables
 
 
 def _arrays(draw: Draw) -> list[Floats]:
-    return [draw.x, draw.class_probs, draw.tables.x, draw.tables.table, draw.tables.portions]
+    tables = draw.tables
+    return [draw.x, draw.class_probs, tables.x, tables.table, tables.portions, draw.conditional]
 
 
 def _draw(arrays: list[Floats]) -> Draw:
-    return Draw(arrays[0], arrays[1], Tables(*arrays[2:]))
+    return Draw(arrays[0], arrays[1], Tables(*arrays[2:5]), arrays[5])
 
 
 class Trace:

@@ -70,7 +70,7 @@ def _stretch(
 
 
 def _watched(chains: Chains, state: State) -> Floats:
-    spec, probs = chains.sampler.spec, state.class_probs[0]
+    spec, probs = chains.sampler.spec, state.class_probs.mean(axis=0)
     classes = slice(None) if len(probs) == len(spec.classes) else spec.equivalent[0]
     prevalence = probs @ spec.attributes.to_numpy()[classes]
     large = probs if len(probs) < 1 / LEAST_CLASS else []

@@ -69,7 +69,12 @@ def warn(message: str) -> None:
 
 
 def align(
-    items: Sequence[str], unnamed: bool, data: Responses | Table, categories: Categories, what: str
+    items: Sequence[str],
+    unnamed: bool,
+    data: Responses | Table,
+    categories: Categories,
+    what: str,
+    background: Sequence[str] = (),
 ) -> tuple[list[int], Responses]:
     """The responses to a model's items in their own order, and each one's place in the model.
 
@@ -78,7 +83,7 @@ def align(
     """
     data, names = load_answers(data)
     if unnamed or (are_numbers(items) and not all(match(items, names))):
-        responses = gather(data, None, categories)
+        responses = gather(data, None, categories, background)
         _require_pairs(responses, len(items), what)
         if responses.coding.layout.named and responses.items != tuple(items):
             _say_paired(f"The {what} has no item names", responses.items)
@@ -93,8 +98,12 @@ def align(
         data, names = replace(data, coding=replace(data.coding, scales=scales)), list(items)
         _say_paired("The responses have no item names", items)
     place = {name: j for j, name in enumerate(find(items, names, f"The {what}"))}
-    responses = gather(data, [name for name in dict.fromkeys(names) if name in place], categories)
-    others = [name for name in names if name not in place and name != responses.coding.layout.id]
+    if both := [name for name in match(background, list(place)) if name is not None]:
+        raise InputError(f"Column {listing(both)} cannot be an item and describe the respondents.")
+    wanted = [name for name in dict.fromkeys(names) if name in place]
+    responses = gather(data, wanted, categories, background)
+    beside = responses.coding.layout.id, *responses.background
+    others = [name for name in names if name not in place and name not in beside]
     if isinstance(data, Table) and others:
         scale = {code_key(code) for codes in responses.categories.values() for code in codes}
         cells = dict(zip(names, (column for _, column in data.frame.items()), strict=True))

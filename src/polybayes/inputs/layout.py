@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from polybayes.arrays import Bools, Ints
 from polybayes.errors import InputError, listing
+from polybayes.inputs.background import as_variable, per_respondent
 from polybayes.inputs.codes import Column, as_code, as_codes, means_empty, numbers, quoted
 from polybayes.inputs.columns import is_background_name, is_id_name, is_row_names
 from polybayes.inputs.header import further_header_rows
@@ -42,6 +43,10 @@ class Layout:
         Whether the items' columns came with names.
     ordered
         Whether the items have a real order, which those of long data lack.
+    background
+        The columns that describe the respondents, and are kept beside their answers.
+    background_missing
+        Pairs of such a column and its codes for no value.
     """
 
     id: str | None = None
@@ -50,11 +55,14 @@ class Layout:
     repeats: str | None = None
     named: bool = True
     ordered: bool = True
+    background: tuple[str, ...] = ()
+    background_missing: tuple[tuple[str, tuple[Any, ...]], ...] = ()
 
     @property
     def roles(self) -> list[str]:
         """The columns that it names."""
-        return [name for name in (self.id, self.count, *(self.long or ())) if name is not None]
+        named = (self.id, self.count, *(self.long or ()), *self.background)
+        return [name for name in named if name is not None]
 
 
 @dataclass(frozen=True)
@@ -69,11 +77,18 @@ class Sheet:
     marks: dict[str, str]  # by item, the ending that says it is recoded already
     row_numbers: Ints | None = None  # in the table, from 1; long data have none
     duplicated: frozenset[str] = frozenset()
+    background: dict[str, pd.Series] = field(default_factory=dict)
 
     def columns(self, items: Sequence[str]) -> dict[str, Column]:
         """The named columns, factorised. Faults in any other column do not matter."""
         require_distinct([*items, *self.duplicated.intersection(items)], "item", "the responses")
         return {item: Column.of(self.cells[item]) for item in items}
+
+    def variables(self) -> pd.DataFrame:
+        """The background columns as numbers or text, by respondent."""
+        missing = {key(name): codes for name, codes in self.layout.background_missing}
+        columns = {n: as_variable(c, missing.get(key(n), ())) for n, c in self.background.items()}
+        return pd.DataFrame(columns, pd.RangeIndex(len(self.index))).set_axis(self.index)
 
 
 def response_table(
@@ -140,6 +155,8 @@ def arrange(
     if "" in twice:
         cells[""] = frame.iloc[:, names.index("")]
     layout = replace(_locate(layout, names, frame.index.name, strict), named=table.named)
+    background = {name: cells[name] for name in layout.background}
+    cells = {n: column for n, column in cells.items() if n not in background or n == layout.id}
     is_numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
     # A DataFrame's row numbers may repeat, as they do after resampling or concatenating, and
     # scoring somebody twice does no harm.
@@ -176,17 +193,19 @@ def arrange(
         table = table.noting("Repeats", f"the {layout.repeats} counts; {again.sum():,} left out")
     if not keep.all():
         ids, cells = ids[keep], {name: column[keep] for name, column in cells.items()}
+        background = {name: column[keep] for name, column in background.items()}
         if has_id_column:  # without the word "Total", the ids may be numbers
             ids = as_ids(ids, layout.id)
     if not len(ids):
         raise InputError("The responses have a header but no rows.")
     row_numbers = np.flatnonzero(keep) + 1
     if layout.long:
-        return _widen(cells, ids, layout, table, row_numbers)
+        return _widen(cells, background, ids, layout, table, row_numbers)
     counts: Ints = np.ones(len(ids), np.int64)
     if layout.count is not None:
         counts = _counts(cells.pop(layout.count), layout.count)
-    return Sheet(cells, ids, counts, layout, table, _marks(frame.columns), row_numbers, twice)
+    marks = _marks(frame.columns)
+    return Sheet(cells, ids, counts, layout, table, marks, row_numbers, twice, background)
 
 
 def _marks(names: Iterable[Any]) -> dict[str, str]:
@@ -227,8 +246,13 @@ def _locate(layout: Layout, names: list[str], index_name: object, strict: bool) 
     )
     roles = found.roles
     require_distinct(roles, "column", "`id`, `count` and `long`")
-    require_distinct([name for name in names if name and name in roles], "column", "the responses")
-    return found
+    kept = (spell("`background` or the design", name, names) for name in layout.background)
+    background = tuple(dict.fromkeys(name for name in kept if name is not None))
+    if both := [name for name in background if name in roles and name != found.id]:
+        raise InputError(f"Column {listing(both)} cannot also describe the respondents.")
+    used = [name for name in names if name and name in (*roles, *background)]
+    require_distinct(used, "column", "the responses")
+    return replace(found, background=background, background_missing=layout.background_missing)
 
 
 def _id_column(cells: dict[str, pd.Series], taken: set[str | None]) -> str | None:
@@ -300,7 +324,7 @@ def _counts(cells: pd.Series, name: str) -> Ints:
     if wrong or sum(column.tally.values()) < len(column.pointers):
         raise InputError(
             f"Column '{name}' must hold whole numbers of respondents, but has "
-            f"{quoted(wrong) or 'an empty cell'} (survey weights are not supported yet)."
+            f"{quoted(wrong) or 'an empty cell'} (give survey weights as `weights`)."
         )
     if set(column.tally) == {0}:
         raise InputError(f"Column '{name}' counts no respondents.")
@@ -309,7 +333,12 @@ def _counts(cells: pd.Series, name: str) -> Ints:
 
 
 def _widen(
-    cells: dict[str, pd.Series], ids: pd.Index, layout: Layout, table: Table, row_numbers: Ints
+    cells: dict[str, pd.Series],
+    background: dict[str, pd.Series],
+    ids: pd.Index,
+    layout: Layout,
+    table: Table,
+    row_numbers: Ints,
 ) -> Sheet:
     """Long data to one row per respondent, with rows and items in order of appearance."""
     item_column, answer_column = layout.long or ("", "")
@@ -352,4 +381,7 @@ def _widen(
     lost_order = frozenset(items if answer_column in table.lost_order else ())
     table = replace(table, labels=labels, lost_order=lost_order)
     counts, layout = np.ones(len(index), np.int64), replace(layout, ordered=False)
-    return Sheet(cells, index.rename(ids.name), counts, layout, table, _marks(names))
+    own = {name: per_respondent(name, column, rows, index) for name, column in background.items()}
+    return Sheet(
+        cells, index.rename(ids.name), counts, layout, table, _marks(names), background=own
+    )

@@ -83,7 +83,7 @@ def read_q_matrix(
 
 
 def align_q_matrix(
-    q_matrix: Any, data: Any, categories: Categories = None
+    q_matrix: Any, data: Any, categories: Categories = None, background: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Responses]:
     """Match a Q-matrix with responses, by item name.
 
@@ -99,7 +99,9 @@ def align_q_matrix(
         q_matrix = _checked(q_matrix.to_numpy().T, attributes, items)
         items = attributes
         say("The Q-matrix has a column for each item, so its rows are the attributes.")
-    rows, responses = align(items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix")
+    rows, responses = align(
+        items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix", background
+    )
     index = pd.Index(responses.items, name="item")
     aligned = pd.DataFrame(q_matrix.to_numpy()[rows], index, q_matrix.columns)
     return aligned, require_variation(responses)

@@ -1,15 +1,17 @@
 """Read responses as researchers have them."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing, require_choice
-from polybayes.inputs.codes import Categories, Code
+from polybayes.inputs.codes import Categories, Code, as_codes
+from polybayes.inputs.design_columns import DesignColumns
 from polybayes.inputs.encoding import encode
 from polybayes.inputs.layout import Layout, Sheet, arrange, response_table
-from polybayes.inputs.names import Names, as_list, find, tidy
+from polybayes.inputs.names import Names, as_list, find, key, match, tidy
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.summary import say
@@ -29,6 +31,14 @@ def read_responses(
     reverse: Names | None = None,
     count: str | None = None,
     long: tuple[str, str] | None = None,
+    background: Names | None = None,
+    weights: str | None = None,
+    clusters: str | None = None,
+    strata: str | None = None,
+    jackknife: tuple[str, str] | None = None,
+    both_halves: bool = False,
+    replicates: Names | None = None,
+    fay: float | None = None,
     repeats: str | None = None,
     skip_rows: int | str | Iterable[int | str] | None = None,
     header: bool | None = None,
@@ -57,13 +67,29 @@ def read_responses(
         unless they are an ordered categorical. Codes in an inner list are one category.
     missing
         Codes that mean no answer, for all items or as a dict by item. Empty cells and ``NA``
-        always do.
+        always do. Only a dict that names it applies to a background variable.
     reverse
         Items to mirror on their scale: 1-4 becomes 4-1, even if nobody chose one end.
     count
         The column that says how many respondents gave each row's pattern.
     long
         For data with one row per answer, the item column and the answer column. Needs ``id``.
+    background
+        Columns that describe the respondents, for `Groups`, `Regression` and ``dif``.
+    weights
+        The column of sampling weights. Their scale does not matter.
+    clusters, strata
+        The columns of the primary sampling units, such as schools, and of their strata.
+    jackknife
+        The column of the zones and that of their halves, 0 or 1, as in TIMSS and PIRLS. Each zone
+        gives one replicate, in which half 1 counts twice and half 0 not at all.
+    both_halves
+        Each zone also gives the opposite replicate, as in TIMSS from 2015.
+    replicates
+        The columns of replicate weights. With these or a jackknife, they alone set the errors.
+    fay
+        The replicates are balanced half-samples with this Fay factor: 0.5 in PISA. By default
+        the scale of their variance is found from how far they lie from the weights.
     repeats
         Which row counts where a respondent, or in long data an answer, has several: the "first"
         or the "last" in the order of the rows. By default repeats are refused.
@@ -99,14 +125,35 @@ def read_responses(
         )
     if repeats is not None:
         require_choice("repeats", repeats, ("first", "last"))
+    design = DesignColumns(
+        None if weights is None else tidy(weights),
+        None if clusters is None else tidy(clusters),
+        None if strata is None else tidy(strata),
+        [tidy(name) for name in as_list(jackknife)],
+        both_halves,
+        [tidy(name) for name in as_list(replicates)],
+        fay,
+    )
+    if design.names and count is not None:
+        raise InputError(
+            "A weight or a cluster belongs to one respondent, and `count` makes a row several; "
+            "give each respondent a row."
+        )
+    kept = [tidy(name) for name in as_list(background)]
+    missing, background_missing = _split_missing(missing, kept)
     layout = Layout(
         None if id is None else tidy(id),
         None if count is None else tidy(count),
         (pair[0], pair[1]) if pair else None,
         repeats,
+        background=(*kept, *design.names),
+        background_missing=background_missing,
     )
     wanted = None if items is None else [tidy(item) for item in as_list(items)]
-    reverse, ignore = as_list(reverse), as_list(ignore)
+    beside = set(map(key, layout.background))
+    if both := [item for item in wanted or () if key(item) in beside]:
+        raise InputError(f"Column {listing(both)} cannot be an item and describe the respondents.")
+    reverse, ignore = as_list(reverse), [n for n in as_list(ignore) if key(n) not in beside]
     table = response_table(
         source, wanted, layout.roles, header=header, sheet=sheet, encoding=encoding
     )
@@ -119,12 +166,42 @@ def read_responses(
     ranks, scales = encode(
         answers, found, categories, missing, reverse, ignore, trust_ids=skip_rows is not None
     )
-    responses = _responses(answers, ranks, scales)
+    responses = _with_design(_responses(answers, ranks, scales), kept, design)
+    _mention_missing_codes(responses)
     if len(ranks) >= _SAMPLE:
         require_variation(responses)
     if verbose:
         say(repr(responses))
     return responses
+
+
+def _split_missing(missing: Any, background: list[str]) -> tuple[Any, tuple[Any, ...]]:
+    """The items' missing codes, and those that a dict gives to background variables."""
+    if not isinstance(missing, Mapping):
+        return missing, ()
+    hits = dict(zip(missing, match(missing, background), strict=True))
+    own = tuple((hit, as_codes(as_list(missing[name]))) for name, hit in hits.items() if hit)
+    return {name: missing[name] for name, hit in hits.items() if not hit}, own
+
+
+def _with_design(responses: Responses, background: list[str], design: DesignColumns) -> Responses:
+    """Move the design's columns out of the background, among which they were read."""
+    table, coding = responses.background, responses.coding
+    names = find(background, list(table), "`background`", "column")
+    coding = replace(coding, layout=replace(coding.layout, background=tuple(names)))
+    return replace(responses, coding=coding, background=table[names], design=design.read(table))
+
+
+def _mention_missing_codes(responses: Responses) -> None:
+    """9 may be an age as well as no answer, so the items' codes are not taken for the others'."""
+    codes = list({code for own in responses.coding.missing.values() for code in own})
+    for name, values in responses.background.items():
+        if codes and len(found := values[values.isin(codes)].unique()):
+            warnings.warn(
+                f"Column '{name}' has {listing(found.tolist())}, which counts as a value there; "
+                "if it means none, name the column in a dict of `missing`.",
+                stacklevel=3,
+            )
 
 
 def as_responses(
@@ -145,15 +222,21 @@ def as_responses(
     return require_variation(gather(data, items, categories))
 
 
-def gather(data: Any, items: Names | None, categories: Categories) -> Responses:
-    """`as_responses`, but letting constant and empty items through."""
+def gather(
+    data: Any, items: Names | None, categories: Categories, background: Names = ()
+) -> Responses:
+    """`as_responses`, but letting constant and empty items through.
+
+    Of raw data, those of the ``background`` columns that they have are kept beside the answers.
+    """
     wanted = None if items is None else [tidy(item) for item in as_list(items)]
     if isinstance(data, Responses):
         if wanted is not None and tuple(wanted) != data.items:
             data = data.select(find(wanted, data.items, "The analysis"))
         return data.with_categories(categories)
     table = response_table(data, wanted)
-    sheet = arrange(table, Layout(), wanted or (), find_id=table.from_file)
+    kept = tuple(name for name in match(as_list(background), table.names) if name is not None)
+    sheet = arrange(table, Layout(background=kept), wanted or (), find_id=table.from_file)
     found = None if wanted is None else find(wanted, list(sheet.cells), "The analysis")
     responses = _responses(sheet, *encode(sheet, found, categories))
     if table.from_file:
@@ -171,7 +254,7 @@ def _responses(sheet: Sheet, ranks: Ints, scales: dict[str, Scale]) -> Responses
             text = ", ".join(f"{code} {words[code]}" for code in raw)
             if raw and ("Labels", text) not in notes and len(notes) < len(sheet.table.notes) + 4:
                 notes += (("Labels", text),)
-    return Responses(ranks, sheet.index, sheet.counts, coding, notes=notes)
+    return Responses.from_sheet(sheet, ranks, coding, notes)
 
 
 def require_variation(responses: Responses) -> Responses:

@@ -12,10 +12,12 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
+from polybayes.inputs.background import background_from, background_record, describe_background
 from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import Layout, Sheet
 from polybayes.inputs.names import Names, as_list, by_item, find, key
+from polybayes.inputs.sampling import SamplingDesign
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.scoring import arrange_like, code_sheet, recode
 from polybayes.inputs.summary import as_text, describe, say
@@ -106,7 +108,7 @@ class Coding:
     def apply_to_sheet(self, sheet: Sheet) -> "Responses":
         """`apply`, for answers that have been found in their table."""
         ranks, coding = code_sheet(sheet, self.scales), replace(self, layout=sheet.layout)
-        return Responses(ranks, sheet.index, sheet.counts, coding, notes=sheet.table.notes)
+        return Responses.from_sheet(sheet, ranks, coding, sheet.table.notes)
 
     def to_dict(self) -> dict[str, Any]:
         """The coding as plain values that JSON can hold."""
@@ -154,6 +156,10 @@ class Responses:
         Respondents per row: ones, unless the data were patterns with counts.
     coding
         How the raw answers became these ranks.
+    background
+        The background variables, under the same index. It may have no columns.
+    design
+        The sampling design, or None for a simple random sample.
     notes
         Labelled lines on the file and how it was read. They are printed, and never saved.
     """
@@ -163,6 +169,18 @@ class Responses:
     counts: Ints
     coding: Coding
     notes: Notes = field(default=(), kw_only=True)
+    background: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    design: SamplingDesign | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.background.columns.empty:
+            object.__setattr__(self, "background", pd.DataFrame(index=self.index))
+
+    @classmethod
+    def from_sheet(cls, sheet: Sheet, ranks: Ints, coding: Coding, notes: Notes) -> "Responses":
+        """The coded answers of a table, with its ids, counts and background."""
+        background = sheet.variables()
+        return cls(ranks, sheet.index, sheet.counts, coding, notes=notes, background=background)
 
     @classmethod
     def from_ranks(
@@ -208,13 +226,35 @@ class Responses:
         return int(self.counts[self.ranks.max(axis=1, initial=-1) >= 0].sum())
 
     @property
+    def weights(self) -> Floats:
+        """By row, what it adds to a likelihood: its count, or its weight scaled to a mean of 1."""
+        return self.counts.astype(float) if self.design is None else self.design.weights
+
+    def require_unweighted(self, what: str) -> None:
+        """Refuse a sampling design (weights, clusters or replicates) where it cannot be honoured.
+
+        Parameters
+        ----------
+        what
+            The subject of the refusal's sentence, such as "The monotonicity test".
+        """
+        if self.design is not None:
+            raise InputError(
+                f"{what} cannot honour a sampling design; read the responses without their "
+                "weights, clusters and replicates to treat them as a simple random sample."
+            )
+
+    @property
     def n_categories(self) -> Ints:
         """The number of categories of each item."""
         return np.array([len(codes) for codes in self.categories.values()], dtype=np.int64)
 
     @cached_property
     def patterns(self) -> Patterns:
-        """The distinct response patterns, in which a missing answer counts as a value."""
+        """The distinct response patterns, in which a missing answer counts as a value.
+
+        Under a sampling design, their counts are sums of `weights`.
+        """
         # Rows are numbered in mixed radix, and renumbered densely before that can overflow.
         numbers, bound = np.zeros(len(self.ranks), np.int64), 1
         for column, size in zip(self.ranks.T, self.n_categories.tolist(), strict=True):
@@ -226,7 +266,7 @@ class Responses:
         inverse, distinct = pd.factorize(numbers)
         rows = np.empty(len(distinct), np.intp)
         rows[inverse] = np.arange(len(inverse))
-        return Patterns(self.ranks[rows], np.bincount(inverse, self.counts), inverse)
+        return Patterns(self.ranks[rows], np.bincount(inverse, self.weights), inverse)
 
     def select(self, items: Names) -> "Responses":
         """The named items, in that order."""
@@ -242,7 +282,12 @@ class Responses:
     def take(self, rows: Ints | Sequence[int] | slice) -> "Responses":
         """The rows at these positions, or under a mask. Every item keeps its categories."""
         ranks = np.ascontiguousarray(self.ranks[rows])
-        return Responses(ranks, self.index[rows], self.counts[rows], self.coding)
+        positions = np.arange(len(self.ranks))[rows]
+        return Responses(
+            *(ranks, self.index[rows], self.counts[rows], self.coding),
+            background=self.background.iloc[positions],
+            design=self.design and self.design.take(positions),
+        )
 
     def merge(self, item: str, codes: Iterable[Code]) -> "Responses":
         """Make neighbouring categories of an item one.
@@ -348,7 +393,7 @@ class Responses:
     def fingerprint(self) -> str:
         """A hash of the analysed answers, row by row.
 
-        It ignores the items' order, the ids, and categories that nobody chose.
+        It ignores the items' order, the ids, the background, and categories that nobody chose.
         """
         digest = hashlib.sha256(self.counts.astype("<i8").tobytes())
         for name, j in sorted((key(item), j) for j, item in enumerate(self.items)):
@@ -356,12 +401,37 @@ class Responses:
             used = np.bincount(shifted, minlength=1) > 0
             used[0] = True
             digest.update(name.encode() + b"\0" + used.cumsum().astype(np.int8)[shifted].tobytes())
+        if (design := self.design) is not None:
+            layout = np.r_[design.clusters, design.strata, design.n_replicates]
+            digest.update(design.weights.astype("<f4").tobytes() + layout.astype("<i8").tobytes())
         return digest.hexdigest()
+
+    def to_record(self) -> dict[str, Any]:
+        """All that is personal, for a saved file."""
+        record = {"ranks": self.ranks, "counts": self.counts, "index": self.index}
+        return (
+            record
+            | background_record(self.background)
+            | (self.design.to_record() if self.design else {})
+        )
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], coding: Coding) -> "Responses":
+        """The inverse of `to_record`."""
+        return cls(
+            *(record["ranks"], record["index"], record["counts"], coding),
+            background=background_from(record, record["index"]),
+            design=SamplingDesign.from_record(record),
+        )
 
     def describe(self) -> tuple[str, list[tuple[str, str]]]:
         """A headline, and labelled lines on categories, missing answers and recoding."""
         coding = self.coding
-        return describe(self.ranks, self.counts, coding.scales, coding.layout, coding.ignored)
+        headline, lines = describe(
+            self.ranks, self.counts, coding.scales, coding.layout, coding.ignored
+        )
+        lines += describe_background(self.background)
+        return headline, [*lines, *(self.design.lines if self.design else ())]
 
     def __repr__(self) -> str:
         headline, lines = self.describe()

@@ -96,7 +96,7 @@ def read_structure(
 
 
 def align_structure(
-    states: Any, data: Any, categories: Categories = None
+    states: Any, data: Any, categories: Categories = None, background: Sequence[str] = ()
 ) -> tuple[Ints, Responses]:
     """Match a structure with responses, by item name and code.
 
@@ -106,7 +106,9 @@ def align_structure(
     """
     states = read_structure(states)
     items = states.columns.tolist()
-    places, responses = align(items, is_unnamed(states, items), data, categories, "structure")
+    places, responses = align(
+        items, is_unnamed(states, items), data, categories, "structure", background
+    )
     cells = [column for _, column in states.items()]
     levels = {item: Column.of(cells[j]) for item, j in zip(responses.items, places, strict=True)}
     responses = require_variation(responses.rescaled(_widened(levels, responses)))

@@ -172,6 +172,11 @@ def _counts_from(
     least: float, blocks: Blocks, frequencies: Floats, model: Parameters
 ) -> tuple[float, Counts]:
     """The log-likelihood and expected counts. A class that is left out keeps its prior count."""
+    if len(model.class_probs) > 1:  # strata share no small classes to leave out
+        by_pattern, counts = expected_counts(blocks, model, frequencies)
+        for n in range(len(by_pattern)):
+            by_pattern[n] *= frequencies[n]
+        return by_pattern.sum(), counts
     probs, kept, n_kept = model.class_probs[0], np.empty(model.rows.shape[1], np.uint32), 0
     for c in range(len(probs)):
         if not probs[c] < least:

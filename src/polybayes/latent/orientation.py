@@ -12,13 +12,17 @@ from polybayes.latent.specification import Specification
 
 
 def orient(
-    spec: Specification, class_probs: Floats, table: Floats, x: Floats | None = None
+    spec: Specification,
+    class_probs: Floats,
+    table: Floats,
+    x: Floats | None = None,
+    conditional: Floats | None = None,
 ) -> Bools:
     """Orient each draw in place, given (draw, class) and (draw, row, category); say which changed.
 
     A draw is mirrored where that raises the covariance, over classes and summed over items,
     between a group's relative level and its expected score. The population's variables ``x``
-    follow, if they are given.
+    and its ``conditional`` follow, if they are given.
     """
     changed = np.zeros(len(class_probs), bool)
     if not spec.symmetries:
@@ -36,6 +40,10 @@ def orient(
                 table[flip], excess[flip] = table[flip][:, rows], excess[flip][:, rows]
                 if x is not None:
                     x[flip] = spec.population.mirrored(x[flip], mirror)
+                if conditional is not None and conditional.size:
+                    conditional[flip] = spec.population.mirrored_conditional(
+                        conditional[flip], mirror
+                    )
                 changed |= flip
                 any_flip = True
         if not any_flip:

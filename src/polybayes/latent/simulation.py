@@ -20,5 +20,8 @@ def draw_answers(
 
 
 def draw_classes(class_probs: Floats, n: int, rng: np.random.Generator) -> Ints:
-    """The classes of ``n`` respondents."""
+    """The classes of ``n`` respondents, from one vector or from a row for each of them."""
+    if class_probs.ndim == 2:
+        running = class_probs.cumsum(axis=1)
+        return (running[:, :-1] < rng.random((n, 1)) * running[:, -1:]).sum(axis=1)
     return rng.choice(len(class_probs), n, p=class_probs / class_probs.sum())

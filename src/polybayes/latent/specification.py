@@ -1,7 +1,7 @@
 """A model as the engine sees it: a latent space, a measurement and a population."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -11,6 +11,7 @@ from polybayes.errors import InputError, listing
 from polybayes.measurement.layout import Layout
 from polybayes.measurement.tables import Measurement
 from polybayes.population.base import Population
+from polybayes.population.free import Free
 from polybayes.priors.prior import Prior
 from polybayes.space.space import Mirror, Space
 
@@ -39,6 +40,11 @@ class Specification(Layout):
     def population(self) -> Population:
         """How common each class is."""
         return self.stated_population.over(self.space, self.prior, self.equivalent[1])
+
+    @cached_property
+    def common(self) -> "Specification":
+        """The model of respondents whose background is unknown."""
+        return replace(self, stated_population=Free()) if self.population.columns else self
 
     @cached_property
     def symmetries(self) -> list[tuple[Mirror, Ints]]:

@@ -1,7 +1,7 @@
 """A value of all of a model's variables, and their names in draws and in the PyMC model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ class Draw:
     x: Floats  # the population's variables
     class_probs: Floats
     tables: Tables
+    conditional: Floats = field(default_factory=lambda: np.empty(0))  # see `Conditional`
 
 
 def prior_draw(spec: Specification, rng: np.random.Generator) -> Draw:
@@ -32,7 +33,9 @@ def prior_draw(spec: Specification, rng: np.random.Generator) -> Draw:
 def orient_draws(spec: Specification, draws: Draw) -> int:
     """Orient draws along one leading axis in place, and count those that were mirrored."""
     tables = draws.tables
-    mirrored = np.flatnonzero(orient(spec, draws.class_probs, tables.table, draws.x))
+    mirrored = np.flatnonzero(
+        orient(spec, draws.class_probs, tables.table, draws.x, draws.conditional)
+    )
     if spec.parts:
         for n in mirrored:
             tables.portions[n] = spec.portions_of(tables.table[n])

@@ -169,9 +169,10 @@ class Layout:
         return table
 
     def parameters(self, class_probs: Floats, item_probs: Floats) -> Parameters:
-        """The kernel's input for one set of probabilities, by class and by cell."""
+        """The kernel's input for one set of probabilities, by (stratum and) class and by cell."""
         table = self.to_table(np.maximum(item_probs, FLOOR))
-        return Parameters(self.rows, np.array([class_probs]), table, lanes_for(len(class_probs)))
+        by_stratum = np.array(class_probs, ndmin=2, order="C")
+        return Parameters(self.rows, by_stratum, table, lanes_for(by_stratum.shape[1]))
 
     def blocks(self, ranks: Ints) -> Blocks:
         """The kernel's input for some response patterns."""

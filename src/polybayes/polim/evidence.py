@@ -26,6 +26,11 @@ def condition_bayes_factors(fit: Fit[Design], chains: int, metric: Metric, by: s
     require_choice("by", by, ("item", "level"))
     if fit.model.monotone:
         raise InputError("These Bayes factors need a posterior sampled with `monotone=False`.")
+    if fit.sample.design:
+        raise InputError(
+            "These Bayes factors cannot honour a sampling design; conditions() gives the "
+            "posterior probabilities."
+        )
     if fit.users_model:
         raise InputError(
             "These Bayes factors need the prior, which draws from your own PyMC model do not "

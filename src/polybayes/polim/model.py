@@ -41,7 +41,7 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     monotone : bool, default False
         Require half-monotone rows: on each side of the true level, further means less likely.
     population : Population, optional
-        By default each state has a probability of its own.
+        `Groups` or `Regression`. By default each state has a probability of its own.
     prior : Prior, optional
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
@@ -69,11 +69,16 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
 
     def bind(self, responses: Any) -> tuple[Self, Responses]:
         """The model with these responses' item names and categories, and the coded responses."""
-        levels, coded = align_structure(self.states, responses, self.categories)
+        levels, coded = align_structure(
+            self.states, responses, self.categories, self.population.columns
+        )
         columns = zip(coded.categories.items(), levels.T.tolist(), strict=True)
         codes = {item: [scale[rank] for rank in ranks] for (item, scale), ranks in columns}
         states = pd.DataFrame(codes, index=self.states.index)
-        return self.replace(states=states, categories=coded.categories), coded
+        population = self.population.fitted_to(coded)
+        return self.replace(
+            states=states, categories=coded.categories, population=population
+        ), coded
 
     @cached_property
     def _scales(self) -> dict[str, tuple[Any, ...]]:

@@ -35,6 +35,10 @@ class PoLIMResult(Result):
         """
         return tables.item_probabilities(self._fit, prob)
 
+    def prevalence(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
+        """The share in each state, which is `class_probabilities` under a GPDM's name for it."""
+        return self.class_probabilities(prob, by=by)
+
     def blim_parameters(self, prob: float = 0.95) -> pd.DataFrame:
         r"""The BLIM's parameters, by item, if all items have two levels.
 

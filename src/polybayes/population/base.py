@@ -11,6 +11,7 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
+from polybayes.inputs.responses import Responses
 from polybayes.priors.prior import Prior
 from polybayes.priors.smooth import Smooth
 from polybayes.priors.vectors import Vectors
@@ -48,6 +49,29 @@ class Population(ABC):
         vars(bound).clear()
         vars(bound).update(self.arguments(), space=space, prior=prior, member_of=member_of)
         return bound
+
+    @property
+    def columns(self) -> list[str]:
+        """The background variables that the class probabilities depend on."""
+        return []
+
+    def fitted_to(self, responses: Responses) -> Self:
+        """This population with whatever it takes from the background, such as the groups' names."""
+        return self
+
+    @property
+    def n_conditional(self) -> int:
+        """The length of what a `Conditional` population adds to the class probabilities."""
+        return 0
+
+    @property
+    def n_pooled_parameters(self) -> int:
+        """Those of `n_parameters` that need few data, since they are pulled towards the others."""
+        return 0
+
+    def mirrored_conditional(self, conditional: Floats, mirror: Mirror) -> Floats:
+        """The mirror images of that, by (draw, entry)."""
+        return conditional
 
     def check(self, has_attributes: bool, prior: Prior) -> None:  # noqa: B027
         """Refuse a model or a prior that this population cannot serve."""

@@ -32,20 +32,24 @@ class Free(Population):
 
     @cached_property
     def smooth(self) -> Smooth:
-        n_classes, given = len(self.space.classes), self.prior.classes
-        if given is not None:
-            if np.shape(given) not in ((), (n_classes,)):
-                raise InputError(
-                    f"The prior gives {np.size(given)} class concentrations, "
-                    f"but the model has {n_classes} classes."
-                )
-            return constant(np.full(n_classes, given, float))
+        n_classes = len(self.space.classes)
+        if self.prior.classes is not None:
+            return constant(self._fixed_shapes())
         concentration = Normal("concentration", *self.prior.log_concentration, log=True)
         if not self.is_centred:
             return Smooth([concentration], _even, _even_gradient, (np.ones(n_classes),))
         centre = higher_order.curves(self.space)
         variables = [concentration, *centre.variables]
         return Smooth(variables, _centred, _centred_gradient, centre.constants)
+
+    def _fixed_shapes(self) -> Floats:
+        n_classes, given = len(self.space.classes), self.prior.classes
+        if np.shape(given) not in ((), (n_classes,)):
+            raise InputError(
+                f"The prior gives {np.size(given)} class concentrations, "
+                f"but the model has {n_classes} classes."
+            )
+        return np.full(n_classes, 1.0 if given is None else given, float)
 
     def describe(self) -> str:
         if self.prior.classes is not None:
@@ -66,7 +70,7 @@ class Free(Population):
 
     @property
     def n_unseen_parameters(self) -> int:
-        return len(self.member_of) - 1 - self.n_parameters
+        return len(self.member_of) - 1 - int(self.member_of.max())
 
     def maximise(self, counts: Floats, x: Floats | None) -> tuple[Floats, None]:
         return counts / counts.sum(), None
@@ -89,7 +93,7 @@ class Free(Population):
         return probs
 
     def contains(self, other: Population) -> bool:
-        return True
+        return not other.columns
 
     def log_prior(self, values: Any) -> Floats | float:
         if self.smooth.variables:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from polybayes.errors import InputError
 from polybayes.results.estimate import Estimate
-from polybayes.results.loo import compare_loo
+from polybayes.results.loo import Loo, compare_loo
 from polybayes.results.posterior import Posterior
 from polybayes.results.result import Result
 
@@ -32,7 +32,8 @@ def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     for name in others:
         require_same_data(fits[first], fits[name], f"'{first}' and '{name}'")
     if posteriors:
-        return compare_loo({name: fit._loo for name, fit in posteriors.items()})
+        by_row = any(fit.spec.population.columns for fit in posteriors.values())
+        return compare_loo({n: _by_row(f) if by_row else f._loo for n, f in posteriors.items()})
     columns = ["loglik", "n_parameters", "aic", "bic"]
     rows = [[getattr(fit, column) for column in columns] for fit in estimates.values()]
     table = pd.DataFrame(rows, list(estimates), columns).sort_values("bic", kind="stable")
@@ -41,10 +42,17 @@ def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     )
 
 
+def _by_row(posterior: Posterior) -> Loo:
+    """Models that use different backgrounds have different patterns, but the same rows."""
+    loo, pattern = posterior._loo, posterior._fit.patterns.inverse
+    by_row = posterior.responses.weights, loo.elpd_i[pattern], loo.pareto_k[pattern]
+    return Loo(*by_row, loo.p, loo.n_draws)
+
+
 def require_same_data(one: Result, other: Result, names: str = "The two fits") -> None:
     """Refuse fits whose likelihoods are not of the same answers."""
     if one.fingerprint != other.fingerprint:
         raise InputError(
-            f"{names} were fitted to different data (other respondents, row order, items or "
-            "categories), so they cannot be compared."
+            f"{names} were fitted to different data (other respondents, row order, items, "
+            "categories or sampling design), so they cannot be compared."
         )

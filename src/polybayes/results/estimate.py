@@ -53,19 +53,27 @@ class Estimate(Result):
         start_logliks: Floats,
     ) -> None:
         super().__init__(PointFit(model, responses, seed, estimator, best, start_logliks))
-        self.loglik, self.class_probs, self.item_probs, self.converged, self.iterations = best
+        self.loglik, self.class_probs, self.item_probs, self.converged, self.iterations = best[:5]
         self.start_logliks, self.starts_at_best = start_logliks, self._fit.starts_at_best
         self.n_parameters, self.convergence = self.spec.n_parameters, self._fit.convergence
 
     @property
     def aic(self) -> float:
-        """-2 ln L + 2 p"""
-        return -2 * self.loglik + 2 * self.n_parameters
+        """-2 ln L + 2 p, where p is `effective_parameters`."""
+        return -2 * self.loglik + 2 * self.effective_parameters
+
+    @property
+    def effective_parameters(self) -> float:
+        """``n_parameters``, less what pooling saves and more by a design's effects.
+
+        Under a sampling design it is the trace of Lumley and Scott (2015).
+        """
+        return self._fit.effective_parameters
 
     @property
     def bic(self) -> float:
         """-2 ln L + p ln N, where N counts those who gave an answer."""
-        return self._fit.bic(self.loglik, self.n_parameters)
+        return self._fit.bic(self.loglik, self.effective_parameters)
 
     def bootstrap(
         self,
@@ -77,7 +85,8 @@ class Estimate(Result):
     ) -> Self:
         """This estimate with bootstrap errors and percentile intervals in all its tables.
 
-        Respondents are resampled, and EM starts from the estimate.
+        Respondents are resampled, or a design's clusters within their strata, and EM starts from
+        the estimate.
         """
         resampled = copy.copy(self)
         resampled._fit = fit = copy.copy(self._fit)
@@ -92,10 +101,12 @@ class Estimate(Result):
 
     def _facts(self) -> dict[str, str]:
         model = {k: v for k, v in self.model.description().items() if not k.startswith("Prior")}
+        effective = self.effective_parameters
+        counted = "" if effective == self.n_parameters else f" ({effective:,.1f} effective)"
         return model | {
             "Estimator": f"{self._fit.estimator}, {self.n_respondents:,} respondents",
-            "Fit": f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters, "
-            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}",
+            "Fit": f"log-likelihood {self.loglik:.2f}, {self.n_parameters:,} parameters"
+            f"{counted}, AIC {self.aic:.1f}, BIC {self.bic:.1f}",
         }
 
     def _run(self) -> Run:
@@ -112,9 +123,12 @@ class Estimate(Result):
             "item_probs": self.item_probs,
             "start_logliks": self.start_logliks,
         }
+        if fit.conditional.size:
+            record["conditional"] = fit.conditional[0]
         # Standard errors are computed from the answers, so a file without those must hold them.
         if not with_data:
             fit.item_probabilities()
+            record["effective_parameters"] = fit.effective_parameters
         if fit.replicates is not None:
             record["replicates"] = fit.replicates
         elif not with_data:
@@ -127,6 +141,7 @@ class Estimate(Result):
     ) -> Self:
         loglik, converged, iterations = record["solution"]
         best = Solution(loglik, record["class_probs"], record["item_probs"], converged, iterations)
+        best = best._replace(conditional=record.get("conditional", best.conditional))
         estimator = Estimator(**record["estimator"])
         estimate = cls(model, responses, record["seed"], estimator, best, record["start_logliks"])
         estimate._fit.replicates = record.get("replicates")

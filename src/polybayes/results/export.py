@@ -8,10 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from polybayes.arrays import Floats, Ints
+from polybayes.inference.draws import flat_draws
 from polybayes.inputs.responses import Responses
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
 from polybayes.limits import MAX_DRAW_BYTES, require_within
+from polybayes.population.conditional import Sample
 from polybayes.results.fit import Fit
 from polybayes.results.loo import Loo
 from polybayes.results.simulation import prior_probabilities
@@ -36,11 +38,11 @@ def _labels(index: pd.Index) -> Any:
     return values.astype(str) if values.dtype == object else values
 
 
-def elpd_data(loo: Loo, responses: Responses) -> Any:
-    """ArviZ's `ELPDData`."""
+def elpd_data(loo: Loo, responses: Responses, pattern: Ints) -> Any:
+    """ArviZ's `ELPDData`, given each row's pattern."""
     from arviz_stats.utils import ELPDDataLOO
 
-    pattern, elpd_i = responses.patterns.inverse, None
+    elpd_i = None
     if responses.n_respondents > len(pattern) + _MOST_REPEATED:
         # Values by row would pass for respondents in az.compare, and give it wrong errors.
         pareto_k = xr.DataArray(loo.pareto_k[pattern], dims="row", name="responses")
@@ -66,11 +68,10 @@ def elpd_data(loo: Loo, responses: Responses) -> Any:
 
 def log_likelihood(fit: Fit[Any], posterior: xr.Dataset) -> xr.Dataset:
     """ln P(answers), by chain, draw and respondent."""
-    ranks, _, pattern = fit.responses.patterns
     size = 8 * len(fit.draws()[0]) * fit.n_respondents // 2**20
     require_within(size, MAX_DRAW_BYTES // 2**20, "MB", "The log-likelihood", "use loo()")
     rows, coords = _respondents(fit.responses)
-    values = np.array(list(fit.pattern_logliks(ranks)))[:, pattern[rows]]
+    values = np.array(list(fit.pattern_logliks(fit.patterns)))[:, fit.patterns.inverse[rows]]
     by_chain = values.reshape(posterior.sizes["chain"], -1, len(rows))
     coords |= {name: posterior[name].values for name in _BY_DRAW}
     return xr.Dataset({"responses": ((*_BY_DRAW, "respondent"), by_chain)}, coords)
@@ -83,6 +84,7 @@ def without_respondents(nodes: Mapping[str, xr.Dataset], fit: Fit[Any]) -> dict[
     goes that is as long as the rows or could hold every respondent, unless it is the package's.
     """
     own = {dim for name in _PROBABILITIES for dim in nodes["posterior"][name].dims}
+    own |= {"subgroup", "coefficient"} if fit.conditional.size else set()
     n_rows, kept = len(fit.responses.ranks), {}
     for name, node in nodes.items():
         personal = [
@@ -126,7 +128,12 @@ def to_arviz(
             nodes["prior"] = _by_item(sources["prior"], spec)
         for name, source in sources.items():
             flat = (source[v].values.reshape(sizes["chain"] * draws, -1) for v in _PROBABILITIES)
-            simulated = _simulated(spec, zip(*flat, strict=True), len(ranks), rng)
+            drawn: Iterable[tuple[Floats, ...]] = zip(*flat, strict=True)
+            if name == "posterior" and isinstance(sample := fit.patterns, Sample):
+                thinned = Fit(fit.model, fit.responses, None, *flat_draws(spec, source))
+                strata = sample.strata[sample.inverse[rows]]
+                drawn = ((probs[strata], cells) for probs, cells in thinned.draws_for(sample))
+            simulated = _simulated(spec, drawn, len(ranks), rng)
             by_draw = {dim: posterior[dim].values for dim in _BY_DRAW}
             by_chain = simulated.reshape(-1, draws, *ranks.shape)
             nodes[f"{name}_predictive"] = _answers(by_chain, ranks < 0, _BY_DRAW, coords | by_draw)

@@ -13,6 +13,8 @@ from polybayes.errors import InputError, require_probability
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.kernels.likelihood import add_class_posteriors, log_likelihoods
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted, blocks_for, patterns_for, probs_for
+from polybayes.results.sample_facts import SampleFacts
 from polybayes.results.simulation import Simulation, simulate
 
 # A function of (draw, class) and (draw, cell) probabilities that returns (draw, quantity).
@@ -37,17 +39,25 @@ class Fit[M: FittedModel]:
 
     ``known`` holds what has been found from the answers, and so is all that a fit has of them
     once it was saved without its data. ``users_model`` says that the draws are of a user's own
-    PyMC model, whose priors and parameters the package does not know.
+    PyMC model, whose priors and parameters the package does not know. ``conditional`` is
+    (draw, entry): what a population that depends on the background adds to the classes.
     """
 
     sampled, users_model = True, False
 
     def __init__(
-        self, model: M, data: Data, seed: int | None, classes: Floats, cells: Floats
+        self,
+        model: M,
+        data: Data,
+        seed: int | None,
+        classes: Floats,
+        cells: Floats,
+        conditional: Floats | None = None,
     ) -> None:
         self.model, self.spec, self.seed = model, model.spec, seed
         self._data, self._draws, self.has_data = data, (classes, cells), isinstance(data, Responses)
         self.coding = data.coding if isinstance(data, Responses) else data
+        self.conditional = classes[:, :0] if conditional is None else conditional
         self.known: dict[str, Any] = {}
 
     @property
@@ -56,6 +66,18 @@ class Fit[M: FittedModel]:
         if not isinstance(self._data, Responses):
             raise InputError("This needs the fitted responses, but the fit was saved without them.")
         return self._data
+
+    @cached_property
+    def patterns(self) -> Fitted:
+        """The fitted rows that differ in their answers, or in the background that the model uses."""
+        return patterns_for(self.spec, self.responses)
+
+    @cached_property
+    def sample(self) -> SampleFacts:
+        """The subgroups' sizes and the design, which a file without the data holds too."""
+        if self.has_data:
+            return SampleFacts.of(self.spec, self.responses)
+        return SampleFacts(*self.known.get("sample", ()))
 
     @cached_property
     def n_respondents(self) -> int:
@@ -89,11 +111,20 @@ class Fit[M: FittedModel]:
 
     def draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """The class and item probabilities, evenly thinned to ``most`` draws."""
-        classes, cells = self._draws
-        if most is None or most >= len(classes):
-            return classes, cells
-        kept = np.arange(most) * len(classes) // most
-        return classes[kept], cells[kept]
+        kept = self._thinned(most)
+        return self._draws[0][kept], self._draws[1][kept]
+
+    def _thinned(self, most: int | None) -> slice | Ints:
+        n = len(self.conditional)
+        return slice(None) if most is None or most >= n else np.arange(most) * n // most
+
+    def draws_for(
+        self, patterns: Fitted, most: int | None = None
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """For each of `draws` in turn: (stratum, class) of these patterns, and the cells."""
+        own = self.conditional[self._thinned(most)]
+        for classes, cells, conditional in zip(*self.draws(most), own, strict=True):
+            yield probs_for(self.spec, patterns, classes, conditional), cells
 
     @cached_property
     def means(self) -> tuple[Floats, Floats]:
@@ -118,6 +149,17 @@ class Fit[M: FittedModel]:
         draws = quantity(*self.draws())
         return summary_table(index, draws.mean(axis=0), *spread_of(draws, prob))
 
+    def summarize_conditional(
+        self,
+        quantity: Callable[[Floats], Floats],
+        index: pd.Index,
+        prob: float,
+        probability: bool = False,
+        degrees: Floats | None = None,
+    ) -> pd.DataFrame:
+        """`summarize` a function of ``conditional``, whose errors have these ``degrees``."""
+        return self.summarize(lambda *_: quantity(self.conditional), index, prob, probability)
+
     def item_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
         """P(category), by cell."""
         return self.summarize(lambda _, cells: cells, self.spec.cells, prob, True)
@@ -140,25 +182,33 @@ class Fit[M: FittedModel]:
             return self.responses
         return self.coding.apply(responses)
 
-    def pattern_logliks(self, ranks: Ints) -> Iterator[Floats]:
-        """For each draw in turn, ln P(pattern)."""
-        blocks = self.spec.blocks(ranks)
-        for draw in zip(*self.draws(), strict=True):
+    def pattern_logliks(
+        self, patterns: Fitted, where: slice | Ints = slice(None)
+    ) -> Iterator[Floats]:
+        """For each draw in turn, ln P(pattern), given its stratum if it has one."""
+        blocks = blocks_for(self.spec, patterns, where)
+        for draw in self.draws_for(patterns):
             yield log_likelihoods(blocks, self.spec.parameters(*draw))
 
     def pattern_posteriors(
         self, responses: Responses, draws: int = 1000
     ) -> Iterator[tuple[slice, Floats]]:
-        """P(class | pattern) averaged over the draws, for one slice of the patterns at a time."""
-        ranks, spec = responses.patterns.ranks, self.spec
-        class_probs, item_probs = self.draws(draws)
+        """P(class | pattern) averaged over the draws, for one slice of the patterns at a time.
+
+        It takes no account of the background, so that equal answers get equal results.
+        """
+        return self.posteriors_of(responses.patterns, draws)
+
+    def posteriors_of(self, patterns: Fitted, draws: int) -> Iterator[tuple[slice, Floats]]:
+        """`pattern_posteriors`, given each pattern's stratum if it has one."""
+        spec, n_draws = self.spec, min(draws, len(self.conditional))
         size = max(1, _CHUNK // len(spec.classes))
-        for start in range(0, max(len(ranks), 1), size):
-            blocks = spec.blocks(ranks[start : start + size])
+        for start in range(0, max(len(patterns.ranks), 1), size):
+            blocks = blocks_for(spec, patterns, slice(start, start + size))
             posteriors = np.zeros((len(blocks.nodes), len(spec.classes)))
-            for draw in zip(class_probs, item_probs, strict=True):
+            for draw in self.draws_for(patterns, draws):
                 add_class_posteriors(blocks, spec.parameters(*draw), posteriors)
-            posteriors /= len(class_probs)
+            posteriors /= n_draws
             yield slice(start, start + size), posteriors
 
     def certainty(self, responses: Responses) -> Floats:

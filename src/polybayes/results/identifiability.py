@@ -15,7 +15,8 @@ import pandas as pd
 from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import listing, require_count
-from polybayes.inference.ascent import SAME_VALUE, search
+from polybayes.inference.ascent import SAME_VALUE
+from polybayes.inference.conditional_em import maxima
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.likelihood import add_class_posteriors
 from polybayes.kernels.restrictions import ADDITIVE, Part, fill_table
@@ -77,7 +78,8 @@ def identifiability(fit: Fit[Any], most: int) -> Identifiability:
 
 
 def _check(fit: Fit[Any], most: int) -> Identifiability:
-    spec, most = fit.spec, min(most, MOST_PARAMETERS)
+    # A background adds only to what the answers show, so the model is judged without it.
+    spec, most = fit.spec.common, min(most, MOST_PARAMETERS)
     n, involved = spec.n_parameters + spec.population.n_unseen_parameters, _unseen(spec)
 
     def failure(rank: int | None, cause: str, reason: str) -> Identifiability:
@@ -125,10 +127,14 @@ def _unseen(spec: Specification) -> Bools:
 
 def _observed_information(fit: Fit[Any]) -> Information | None:
     """The information in the answers, if at hand. Minimum discrepancy does not rest on it."""
-    if isinstance(fit, PointFit):
+    if isinstance(fit, PointFit) and not (fit.conditional.size or fit.sample.design):
         at_hand = fit.has_data or "spread" in fit.known
         return fit.information if at_hand and fit.estimator.method == "em" else None
-    return information_at(fit.spec, *fit.means, fit.responses.patterns) if fit.has_data else None
+    return (
+        information_at(fit.spec.common, *fit.means, fit.responses.patterns)
+        if fit.has_data
+        else None
+    )
 
 
 def _advice(n: int, most: int) -> str:
@@ -244,7 +250,7 @@ def many_starts(fit: Fit[Any], starts: int, seed: Seed, **options: Any) -> ManyS
     require_count(2, starts=starts)
     spec, rng = fit.spec, np.random.default_rng(fit.seed if seed is None else seed)
     settings: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 20_000, "drop_poor": False}
-    ends = search(spec, fit.responses.patterns, rng, starts=starts, **settings, **options)
+    ends = maxima(spec, fit.patterns, rng, starts=starts, **settings, **options)
     logliks = np.array([end.loglik for end in ends])
     # A wider margin would take in neighbouring maxima, which differ without being a ridge.
     best = [end for end in ends if logliks[0] - end.loglik < SAME_VALUE / 100]

@@ -9,23 +9,110 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polybayes.arrays import Bools, Floats
+from polybayes.arrays import Bools, Floats, Ints
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted, conditional_of, posteriors_of
+from polybayes.population.conditional import Sample
 from polybayes.priors.vectors import contrasts
 
 MOST_PARAMETERS = 5000
 BOUNDARY, EMPTY, UNIDENTIFIED = "boundary", "empty group", "not identified"
 TOO_LARGE = "needs bootstrap"
+_CHUNK = 4_000_000  # entries in the largest table of patterns by parameters
 
 
 class Information(NamedTuple):
-    """Directions in the space of the class probabilities followed by the cells."""
+    """Directions in the space of the class probabilities, the cells and any ``conditional``."""
 
     spread: Floats  # direction x parameter, so that the covariance is spread.T @ spread
     flat: Floats  # direction x parameter: those in which the likelihood does not change
     notes: Any  # by parameter: why it has no standard error, or ""
+
+
+class Tangent:
+    """The directions in which a fit's parameters can move, and the respondents' scores in them.
+
+    The parameters are the population's own, which by default are the class probabilities, and
+    then the cells. The basis is scaled so that an eigenvalue of one person's information is
+    about the part of it that is not missing.
+    """
+
+    def __init__(
+        self,
+        spec: Specification,
+        patterns: Fitted,
+        class_probs: Floats,
+        item_probs: Floats,
+        conditional: Floats | None = None,
+    ) -> None:
+        from scipy import sparse
+
+        self.spec, self.patterns, self.people = spec, patterns, float(patterns.counts.sum())
+        self.own, self.item_probs, self.probs = class_probs, item_probs, class_probs[None]
+        if isinstance(patterns, Sample) and conditional is not None:
+            population = conditional_of(spec)
+            self.own = population.own(conditional)
+            self.probs = population.probabilities(self.own, patterns.covariates)
+            of_own = population.own_directions(self.own, patterns)[0]
+            on_boundary = self.people * class_probs < 0.02
+        else:
+            of_own, on_boundary = spec.population.directions(class_probs, self.people)
+        table, sizes = spec.to_table(item_probs), spec.group_sizes(class_probs)
+        at_zero, cell_notes = _marks(spec, table, self.people * sizes)
+        self.notes = np.concatenate([np.where(on_boundary, BOUNDARY, ""), cell_notes[spec.is_cell]])
+        bases = [of_own, *_item_bases(spec, table, sizes, at_zero)]
+        self.basis = sparse.block_diag(bases, format="csr")
+        self.size = self.basis.shape[1]
+        by_cell = sparse.diags_array(1 / np.maximum(item_probs, 1e-300))
+        self.of_own = self.basis[: len(self.own), : of_own.shape[1]]
+        self._of_cells = by_cell @ self.basis[len(self.own) :, of_own.shape[1] :]
+
+    def scores(self, patterns: Fitted, where: Ints, posteriors: Floats | None = None) -> Floats:
+        """Pattern x direction, for some of any patterns in the fitted strata.
+
+        A score is the posterior probability of a class, or of a cell, over its probability.
+        """
+        from scipy import sparse
+
+        spec, (cell_row, cell_rank) = self.spec, np.nonzero(self.spec.is_cell)
+        if posteriors is None:
+            posteriors = self.posteriors(patterns, where)
+        if isinstance(patterns, Sample):
+            by_own = conditional_of(spec).scores(posteriors, self.own, patterns, where)
+        else:
+            by_own = posteriors / np.maximum(self.own, 1e-300)
+        first = by_own @ self.of_own
+        chosen = patterns.ranks[where][:, spec.row_item[cell_row]] == cell_rank
+        in_cell = spec.group_sizes(posteriors)[:, cell_row] * chosen
+        return np.hstack(
+            [first.toarray() if sparse.issparse(first) else first, in_cell @ self._of_cells]
+        )
+
+    def posteriors(self, patterns: Fitted, where: Ints) -> Floats:
+        """P(class | pattern) for some of the patterns."""
+        return posteriors_of(self.spec, patterns, where, self.probs, self.item_probs)
+
+    def pieces(self, where: Ints) -> list[Ints]:
+        """Positions, in pieces whose scores fit in memory."""
+        return np.array_split(where, len(where) * max(len(self.notes), self.size) // _CHUNK + 1)
+
+    def products(self, posteriors: Iterable[tuple[slice, Floats]]) -> Floats:
+        """The information: the summed outer products of the fitted patterns' scores."""
+        matrix, numbers = np.zeros((self.size,) * 2), np.arange(len(self.patterns.counts))
+        for where, posterior in posteriors:
+            for part in self.pieces(np.arange(len(posterior))):
+                scores = self.scores(self.patterns, numbers[where][part], posterior[part])
+                scores *= np.sqrt(self.patterns.counts[where][part])[:, None]
+                matrix += scores.T @ scores
+        return matrix
+
+    def whitened(self, matrix: Floats, tolerance: float = 1e-9) -> tuple[Floats, Floats]:
+        """Columns along which this information is the identity, and those where it is nothing."""
+        values, vectors = np.linalg.eigh(matrix / self.people)
+        informed = values > tolerance
+        return vectors[:, informed] / np.sqrt(self.people * values[informed]), vectors[:, ~informed]
 
 
 def information(
@@ -37,37 +124,17 @@ def information(
     tolerance: float = 1e-9,
 ) -> Information:
     """Invert the information where it can be, given P(class | pattern) slice by slice."""
-    from scipy import sparse
+    tangent = Tangent(spec, patterns, class_probs, item_probs)
+    if tangent.size > MOST_PARAMETERS:
+        return too_large(tangent.notes)
+    spread, flat = tangent.whitened(tangent.products(posteriors), tolerance)
+    return Information((tangent.basis @ spread).T, (tangent.basis @ flat).T, tangent.notes)
 
-    people, table = patterns.counts.sum(), spec.to_table(item_probs)
-    sizes = spec.group_sizes(class_probs)
-    of_classes, on_boundary = spec.population.directions(class_probs, float(people))
-    at_zero, cell_notes = _marks(spec, table, people * sizes)
-    notes = np.concatenate([np.where(on_boundary, BOUNDARY, ""), cell_notes[spec.is_cell]])
-    bases = [of_classes, *_item_bases(spec, table, sizes, at_zero)]
-    basis = sparse.block_diag(bases, format="csr")
-    if basis.shape[1] > MOST_PARAMETERS:
-        nothing = np.empty((0, len(notes)))
-        return Information(nothing, nothing, np.where(notes == "", TOO_LARGE, notes))
 
-    # A score is the posterior probability of a class, or of a cell, over its probability.
-    by_count = sparse.diags_array(1 / np.maximum(np.r_[class_probs, item_probs], 1e-300)) @ basis
-    cell_row, cell_rank = np.nonzero(spec.is_cell)
-    matrix = np.zeros((basis.shape[1],) * 2)
-    for where, posterior in posteriors:
-        for part in np.array_split(
-            np.arange(len(posterior)), len(posterior) * len(notes) // 4_000_000 + 1
-        ):
-            chosen = patterns.ranks[where][part][:, spec.row_item[cell_row]] == cell_rank
-            in_cell = spec.group_sizes(posterior[part])[:, cell_row] * chosen
-            scores = np.hstack([posterior[part], in_cell]) @ by_count
-            scores *= np.sqrt(patterns.counts[where][part])[:, None]
-            matrix += scores.T @ scores
-    # The basis is scaled so that an eigenvalue is about the part of the information not missing.
-    values, vectors = np.linalg.eigh(matrix / people)
-    directions, informed = (basis @ vectors).T, values > tolerance
-    spread = directions[informed] / np.sqrt(people * values[informed])[:, None]
-    return Information(spread, directions[~informed], notes)
+def too_large(notes: Any) -> Information:
+    """What stands for an information matrix that has too many rows to invert."""
+    nothing = np.empty((0, len(notes)))
+    return Information(nothing, nothing, np.where(notes == "", TOO_LARGE, notes))
 
 
 def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, Any]:

@@ -55,11 +55,13 @@ def psis_loo(fit: Fit[Any], effective_draws: float) -> Loo:
     n_draws = len(fit.draws()[0])
     if n_draws < 50:
         raise InputError("LOO needs at least 50 draws.")
-    ranks, counts, _ = fit.responses.patterns
+    ranks, counts = fit.patterns[:2]
     r_eff = min(effective_draws / n_draws, 1.0)
     elpd, lppd, pareto_k = np.zeros((3, len(ranks)))
     for chunk in np.array_split(np.arange(len(ranks)), len(ranks) * n_draws // _CHUNK + 1):
-        logliks = np.fromiter(fit.pattern_logliks(ranks[chunk]), (float, (len(chunk),)), n_draws)
+        logliks = np.fromiter(
+            fit.pattern_logliks(fit.patterns, chunk), (float, (len(chunk),)), n_draws
+        )
         for n, loglik in zip(chunk, logliks.T, strict=True):
             top = loglik.max()
             likelihood = np.exp(loglik - top)

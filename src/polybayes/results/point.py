@@ -1,26 +1,38 @@
 """A fit by maximum likelihood or minimum discrepancy, and its standard errors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from statistics import NormalDist
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Bools, Floats, Seed
-from polybayes.errors import require_count, require_probability
+from polybayes.arrays import Bools, Floats, Ints, Seed
+from polybayes.errors import InputError, require_count, require_probability
 from polybayes.findings import number
-from polybayes.inference.ascent import SAME_VALUE, Solution, search
+from polybayes.inference.ascent import SAME_VALUE, Solution
+from polybayes.inference.conditional_em import maxima
 from polybayes.inference.discrepancy import minimum_discrepancy, shared_counts
-from polybayes.inputs.responses import Patterns
+from polybayes.inputs.sampling import SamplingDesign
 from polybayes.kernels.likelihood import log_likelihoods
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted, is_pooled, recounted
 from polybayes.parallel import replicate
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity, spread_of, summary_table
-from polybayes.results.information import EMPTY, UNIDENTIFIED, Information, information
+from polybayes.results.information import (
+    EMPTY,
+    MOST_PARAMETERS,
+    TOO_LARGE,
+    UNIDENTIFIED,
+    Information,
+    information,
+)
+from polybayes.results.sample_facts import critical_value
+from polybayes.results.sandwich import Sandwich
 
 VAGUE = "barely determined"
+_MOST_REFITTED = 1e9  # answers times classes times replicates
 
 
 @dataclass(frozen=True)
@@ -36,10 +48,10 @@ class Estimator:
     def run(
         self,
         spec: Specification,
-        patterns: Patterns,
+        patterns: Fitted,
         rng: np.random.Generator,
         *,
-        warm: tuple[Floats, Floats] | None = None,
+        warm: tuple[Floats, ...] | None = None,
         n_jobs: int = -1,
         progress: bool | None = False,
     ) -> list[Solution]:
@@ -49,7 +61,7 @@ class Estimator:
             model = spec.parameters(class_probs, item_probs)
             loglik = float(patterns.counts @ log_likelihoods(spec.blocks(patterns.ranks), model))
             return [Solution(loglik, class_probs, item_probs, True, 0)]
-        return search(
+        return maxima(
             *(spec, patterns, rng),
             starts=self.starts if warm is None else 1,
             tolerance=self.tolerance,
@@ -79,10 +91,17 @@ class PointFit[M: FittedModel](Fit[M]):
         best: Solution,
         start_logliks: Floats,
     ) -> None:
-        super().__init__(model, responses, seed, best.class_probs[None], best.item_probs[None])
+        super().__init__(
+            model,
+            responses,
+            seed,
+            best.class_probs[None],
+            best.item_probs[None],
+            best.conditional[None],
+        )
         self.estimator, self.best, self.start_logliks = estimator, best, start_logliks
         self.starts_at_best = int((start_logliks >= best.loglik - SAME_VALUE).sum())
-        self.replicates: Floats | None = None  # replication x (classes, then cells)
+        self.replicates: Floats | None = None  # replication x entry of `centre`
 
     @property
     def convergence(self) -> str:
@@ -101,9 +120,27 @@ class PointFit[M: FittedModel](Fit[M]):
             f"{number(starts, 'start')} found the best value{advice}."
         )
 
-    def bic(self, loglik: float, n_parameters: int) -> float:
+    def bic(self, loglik: float, n_parameters: float) -> float:
         """-2 ln L + p ln N for a model of these responses."""
         return -2 * loglik + float(np.log(self.n_answering)) * n_parameters
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The estimates of the classes, the cells and the ``conditional``, one after the other."""
+        return np.r_[*self.means, self.conditional[0]]
+
+    @cached_property
+    def _sandwich(self) -> Sandwich:
+        return Sandwich(self.spec, self.responses, self.patterns, self.centre)
+
+    @cached_property
+    def effective_parameters(self) -> float:
+        """See `Estimate.effective_parameters`."""
+        if not self.has_data:
+            return self.known.get("effective_parameters", self.spec.n_parameters)
+        if self.responses.design or is_pooled(self.spec, self.patterns):
+            return self.spec.n_parameters + self._sandwich.further_parameters
+        return self.spec.n_parameters
 
     @cached_property
     def information(self) -> Information:
@@ -111,8 +148,33 @@ class PointFit[M: FittedModel](Fit[M]):
         if "spread" in self.known:
             spread, flat, notes = (self.known[name] for name in Information._fields)
             return Information(spread, flat, notes.astype(str))
-        posteriors = self.pattern_posteriors(self.responses)
-        return information(self.spec, *self.means, self.responses.patterns, posteriors)
+        if not (self.responses.design or self.conditional.size):
+            posteriors = self.pattern_posteriors(self.responses)
+            return information(self.spec, *self.means, self.responses.patterns, posteriors)
+        found, design = self._sandwich.information, self.responses.design
+        if design is None or not self._refits_replicates(design):
+            return found
+        patterns = self.patterns
+
+        def refit(number: int, rng: np.random.Generator) -> Floats:
+            return self._refit(np.bincount(patterns.inverse, design.replicate(number)), rng)
+
+        tasks = range(design.n_replicates)
+        runs = replicate(refit, tasks, seed=0, n_jobs=1, label="Replicates")
+        deviations = np.array(list(runs.results.values())) - self.centre
+        notes = np.where(found.notes == TOO_LARGE, "", found.notes)
+        return Information(np.sqrt(design.factor) * deviations, found.flat, notes)
+
+    def _refits_replicates(self, design: SamplingDesign) -> bool:
+        """Otherwise they are linearised: in large data that is as good, and far quicker.
+
+        Refits of pooled groups would vary less than they are in error.
+        """
+        work = np.count_nonzero(self.patterns.ranks >= 0) * len(self.spec.classes)
+        is_quick = work * design.n_replicates < _MOST_REFITTED
+        is_needed = self._sandwich.tangent.size > MOST_PARAMETERS
+        is_possible = design.n_replicates > 0 and not is_pooled(self.spec, self.patterns)
+        return is_possible and (is_quick or is_needed)
 
     @cached_property
     def estimable(self) -> Bools:
@@ -130,21 +192,61 @@ class PointFit[M: FittedModel](Fit[M]):
     def bootstrap(self, replications: int, seed: Seed, **run: Any) -> Floats:
         """The estimates of resampled respondents, as in `replicates`."""
         require_count(2, replications=replications)
-        refit = partial(_refit, self.estimator, self.spec, self.responses.patterns, self.means)
+        if (design := self.responses.design) and design.n_replicates:
+            raise InputError("The errors come from the design's replicates, so need no bootstrap.")
+        patterns = self.patterns
+
+        def refit(_: int, rng: np.random.Generator) -> Floats:
+            if design:
+                return self._refit(np.bincount(patterns.inverse, design.resampled(rng)), rng)
+            people = patterns.counts.sum()
+            return self._refit(rng.multinomial(int(people), patterns.counts / people), rng)
+
         tasks = range(replications)
         runs = replicate(refit, tasks, seed=seed, prefer="threads", label="Bootstrap", **run)
         return np.array(list(runs.results.values()))
+
+    def _refit(self, counts: Floats | Ints, rng: np.random.Generator) -> Floats:
+        """As `centre`, for the same patterns with other counts."""
+        drawn, warm = recounted(self.patterns, counts), (*self.means, self.conditional[0])
+        best = self.estimator.run(self.spec, drawn, rng, warm=warm, n_jobs=1)[0]
+        return np.r_[best.class_probs, best.item_probs, best.conditional]
 
     def summarize(
         self, quantity: Quantity, index: pd.Index, prob: float = 0.95, probability: bool = False
     ) -> pd.DataFrame:
         """Estimate, standard error and interval of a function; see `Result.summarize`."""
+        cuts = np.cumsum([len(values) for values in self.means])
+        return self._summarize(
+            lambda points: quantity(*np.split(points, cuts, axis=1)[:2]), index, prob, probability
+        )
+
+    def summarize_conditional(
+        self,
+        quantity: Callable[[Floats], Floats],
+        index: pd.Index,
+        prob: float,
+        probability: bool = False,
+        degrees: Floats | None = None,
+    ) -> pd.DataFrame:
+        own = slice(-self.conditional.size, None)
+        return self._summarize(lambda p: quantity(p[:, own]), index, prob, probability, degrees)
+
+    def _summarize(
+        self,
+        quantity: Callable[[Floats], Floats],
+        index: pd.Index,
+        prob: float,
+        probability: bool,
+        degrees: Floats | None = None,
+    ) -> pd.DataFrame:
         require_probability(prob=prob)
-        n_classes, centre = len(self.spec.classes), np.concatenate(self.means)
+        centre, of_classes = self.centre, np.ones(len(self.centre), bool)
+        of_classes[len(self.spec.classes) :][: len(self.spec.cells)] = False
 
         def at(points: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                return quantity(points[:, :n_classes], points[:, n_classes:])
+                return quantity(points)
 
         def change(directions: Floats) -> Floats:
             """The root of the summed squares of the derivatives in these directions."""
@@ -164,13 +266,13 @@ class PointFit[M: FittedModel](Fit[M]):
             self.replicates = self.bootstrap(200, self.seed, progress=False)
         if self.replicates is not None:
             sd, lower, upper = spread_of(at(self.replicates), prob)
-            empty = self.people[np.nonzero(self.spec.is_cell)[0]] < 1e-9 * self.n_respondents
-            notes[depends_on(np.r_[np.zeros(n_classes, bool), empty])] = EMPTY
+            empty, people = ~of_classes, self.people[np.nonzero(self.spec.is_cell)[0]]
+            empty[~of_classes] = people < 1e-9 * self.n_respondents
+            notes[depends_on(empty)] = EMPTY
         else:
             spread, flat, marks = self.information
             sd = change(spread)
             notes[~(change(flat) < 1e-4)] = UNIDENTIFIED
-            of_classes = np.arange(len(centre)) < n_classes
             for mark in np.unique(marks[marks != ""]):
                 # An empty class takes the error from itself alone, not from sums that include it.
                 notes[depends_on((marks == mark) & of_classes) & (sd == 0)] = mark
@@ -180,7 +282,8 @@ class PointFit[M: FittedModel](Fit[M]):
             else:
                 vague = depends_on(_is_vague(centre, np.linalg.norm(spread, axis=0)) & ~of_classes)
             notes[vague & (notes == "")] = VAGUE
-            lower, upper = _wald(estimate, sd, prob, probability)
+            freedom = self.sample.degrees if degrees is None else degrees
+            lower, upper = _wald(estimate, sd, prob, probability, freedom)
         table = summary_table(index, estimate, sd, lower, upper)
         table.loc[notes != "", ["sd", "lower", "upper"]] = np.nan
         return table.assign(note=notes.astype(str))
@@ -191,24 +294,12 @@ def _is_vague(probability: Floats, sd: Floats) -> Bools:
     return sd**2 > np.abs(probability * (1 - probability)) + 1e-12
 
 
-def _wald(estimate: Floats, sd: Floats, prob: float, probability: bool) -> tuple[Floats, Floats]:
-    reach = NormalDist().inv_cdf((1 + prob) / 2) * sd
+def _wald(
+    estimate: Floats, sd: Floats, prob: float, probability: bool, degrees: Floats | int | None
+) -> tuple[Floats, Floats]:
+    reach = critical_value(prob, degrees) * sd
     if not probability:
         return estimate - reach, estimate + reach
     with np.errstate(all="ignore"):
         odds, reach = (1 - estimate) / estimate, reach / (estimate * (1 - estimate))
         return 1 / (1 + odds * np.exp(reach)), 1 / (1 + odds * np.exp(-reach))
-
-
-def _refit(
-    estimator: Estimator,
-    spec: Specification,
-    patterns: Patterns,
-    warm: tuple[Floats, Floats],
-    _: int,
-    rng: np.random.Generator,
-) -> Floats:
-    counts = rng.multinomial(int(patterns.counts.sum()), patterns.counts / patterns.counts.sum())
-    drawn = Patterns(patterns.ranks[counts > 0], counts[counts > 0].astype(float), counts[:0])
-    best = estimator.run(spec, drawn, rng, warm=warm, n_jobs=1)[0]
-    return np.r_[best.class_probs, best.item_probs]

@@ -12,10 +12,12 @@ from polybayes.arrays import Seed
 from polybayes.errors import InputError, require_count
 from polybayes.findings import number
 from polybayes.inference.convergence import Convergence
+from polybayes.inference.draws import flat_draws
 from polybayes.inference.modes import mode_table, resampled
 from polybayes.results.fit import Data, Fit, FittedModel
 from polybayes.results.loo import Loo, psis_loo
 from polybayes.results.result import Result
+from polybayes.results.samples.posterior import as_sampled
 from polybayes.results.sensitivity import THRESHOLD, log_prior, sensitivity
 
 if TYPE_CHECKING:
@@ -48,8 +50,7 @@ class Posterior(Result):
         idata: xr.DataTree,
         checked: Convergence | None = None,
     ) -> None:
-        by_chain = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
-        draws = [values.reshape(-1, values.shape[-1]) for values in by_chain]
+        draws = flat_draws(model.spec, idata["posterior"])
         self._unweighted = fit = Fit(model, responses, seed, *draws)  # in step with `idata`
         if modes := idata.children.get("modes"):
             n_draws = idata["posterior"].sizes["draw"]
@@ -81,11 +82,12 @@ class Posterior(Result):
         """
         from polybayes.results.export import elpd_data
 
-        return elpd_data(self._loo, self.responses)
+        return elpd_data(self._loo, self.responses, self._fit.patterns.inverse)
 
     @cached_property
     def _loo(self) -> Loo:
         self._require_common_population("LOO")
+        self.responses.require_unweighted("LOO")
         return psis_loo(self._fit, self.diagnostics["ess_bulk"].mean())
 
     def add_log_likelihood(self) -> xr.DataTree:
@@ -96,6 +98,7 @@ class Posterior(Result):
         from polybayes.results.export import log_likelihood
 
         self._require_common_population("The log-likelihood")
+        self.responses.require_unweighted("ArviZ's use of the log-likelihood")
         self.idata["log_likelihood"] = log_likelihood(
             self._unweighted, self.idata["posterior"].dataset
         )
@@ -123,6 +126,8 @@ class Posterior(Result):
         from polybayes.results.export import to_arviz
 
         require_count(draws=draws)
+        if predictive:
+            self.responses.require_unweighted("An ArviZ plot of predictions")
         rng = np.random.default_rng(self._fit.checks_seed if seed is None else seed)
         return to_arviz(self._fit, self.idata, predictive, draws, rng)
 
@@ -135,11 +140,11 @@ class Posterior(Result):
         scales the top level. No power of a flat prior differs from it, so this check cannot see
         what ``Prior(classes=1)`` does.
         """
-        posterior = self.idata["posterior"].dataset
         self._require_common_population("The prior's sensitivity")
-        prior = log_prior(self.spec, self.idata)
-        ranks, counts, _ = self.responses.patterns
-        likelihood = [counts @ logliks for logliks in self._unweighted.pattern_logliks(ranks)]
+        idata = as_sampled(self.idata)
+        posterior, prior = idata["posterior"].dataset, log_prior(self.spec, idata)
+        fit = Fit(self.model, self.responses, self.seed, *flat_draws(self.spec, posterior))
+        likelihood = [fit.patterns.counts @ each for each in fit.pattern_logliks(fit.patterns)]
         return sensitivity(self.spec, posterior, prior, np.reshape(likelihood, prior.shape))
 
     def plot_convergence(self, *, worst: int = 4) -> Figure:

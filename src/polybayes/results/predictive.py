@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from statistics import NormalDist
 from typing import Any
 
@@ -14,8 +15,10 @@ from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import require_count, require_probability
 from polybayes.inputs.responses import Patterns, Responses
+from polybayes.inputs.sampling import SamplingDesign
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
+from polybayes.population.conditional import Sample
 from polybayes.results.fit import Fit
 
 MOST_PAIRED_ITEMS = 150
@@ -31,6 +34,7 @@ class PredictiveChecks(Described):
     ``upper``; ``p_value``, the share of replications above the observed value (ties count half);
     and ``misfit``, true where the observed value lies outside all the replications and further
     from their mean than a normal 5% test allows after a Bonferroni correction for that table.
+    Under a sampling design the statistics are weighted, and vary at least as the design has it.
 
     Attributes
     ----------
@@ -63,10 +67,16 @@ def checks_of(fit: Fit[Any], replications: int | None, prob: float, seed: Seed) 
     """See `Result.predictive_checks`."""
     require_count(2, replications=replications)
     count = replications or int(np.clip(1e8 // (fit.n_respondents * len(fit.spec.items)), 100, 400))
-    class_probs, item_probs = fit.draws(count)
-    draws = ((class_probs[i], item_probs[i]) for i in np.arange(count) % len(class_probs))
+    # Groups that took different items must keep their own class probabilities.
+    patterns = fit.patterns if (fit.responses.ranks < 0).any() else fit.responses.patterns
+    strata = patterns.strata[patterns.inverse] if isinstance(patterns, Sample) else None
+    rounds = chain.from_iterable(fit.draws_for(patterns, count) for _ in range(count))
+    draws = (
+        (probs[0] if strata is None else probs[strata.repeat(fit.responses.counts)], cells)
+        for probs, cells in islice(rounds, count)
+    )
     rng = np.random.default_rng(seed)
-    return predictive_checks(fit.spec, fit.responses, draws, prob, rng, "fit")
+    return predictive_checks(fit.spec, fit.responses, draws, prob, rng, "fit", strata is not None)
 
 
 def predictive_checks(
@@ -76,19 +86,25 @@ def predictive_checks(
     prob: float,
     rng: np.random.Generator,
     source: str,
+    by_respondent: bool = False,
 ) -> PredictiveChecks:
-    """Replicate the data once for each draw of class and item probabilities."""
+    """Replicate the data once for each draw of class and item probabilities.
+
+    With ``by_respondent``, the class probabilities have a row for each.
+    """
     require_probability(prob=prob)
     ranks, counts, _ = responses.patterns
-    if _is_crowded(spec, responses):
+    design = responses.design
+    if _is_crowded(spec, responses) and not (design or by_respondent):
         statistics = _Statistics(spec, ranks, counts)
         replicate = statistics.from_margins
     else:
         ranks = np.repeat(responses.ranks, responses.counts, axis=0)
-        statistics = _Statistics(spec, ranks, np.ones(len(ranks)))
+        statistics = _Statistics(spec, ranks, design.weights if design else np.ones(len(ranks)))
         replicate = statistics.from_respondents
     with threadpool_limits(1):  # on many small products, threads mostly wait for each other
         replicated = [replicate(classes, cells, rng) for classes, cells in draws]
+        least = statistics.design_sds(design) if design else [0.0] * 3
     names, (first, second) = np.array(spec.names, object)[statistics.paired], statistics.pairs
     categories = [(item.name, code) for item in spec.items for code in item.categories]
     indexes = (
@@ -96,9 +112,20 @@ def predictive_checks(
         pd.RangeIndex(statistics.n_scores, name="total_score"),
         pd.MultiIndex.from_arrays([names[first], names[second]], names=["item", "other"]),
     )
-    columns = zip(statistics.observed, zip(*replicated, strict=True), indexes, strict=True)
-    shares, scores, pairs = (_compare(o, np.array(r), index, prob) for o, r, index in columns)
+    columns = zip(statistics.observed, zip(*replicated, strict=True), least, indexes, strict=True)
+    shares, scores, pairs = (
+        _compare(o, _widened(np.array(r), sd), index, prob) for o, r, sd, index in columns
+    )
     return PredictiveChecks(shares, scores, pairs, source)
+
+
+def _widened(replicated: Floats, least_sd: Floats | float) -> Floats:
+    """Simulated respondents have the real weights, but no clusters to make them vary together."""
+    if not np.any(least_sd):
+        return replicated
+    replicated = np.nan_to_num(replicated, posinf=0, neginf=0)
+    mean, sd = replicated.mean(axis=0), replicated.std(axis=0)
+    return mean + (replicated - mean) * np.maximum(least_sd / np.where(sd > 0, sd, np.inf), 1)
 
 
 def _is_crowded(spec: Specification, responses: Responses) -> bool:
@@ -146,7 +173,17 @@ class _Statistics:
         self.present = self.answered[:, self.paired] * counts[:, None]
         self.together = self.present.T @ self.answered[:, self.paired]
         self.n_answers = np.maximum(counts @ self.answered, 1)
-        self.observed = self._of(ranks)
+        self.ranks, self.observed = ranks, self._of(ranks)
+
+    def design_sds(self, design: SamplingDesign) -> list[Any]:
+        """Of the observed statistics, given that these rows are the design's."""
+
+        def observed(weights: Floats) -> Floats:
+            shares, scores, pairs = _Statistics(self.spec, self.ranks, weights).observed
+            return np.r_[shares, np.pad(scores, (0, self.n_scores))[: self.n_scores], pairs]
+
+        cuts = np.cumsum([len(statistic) for statistic in self.observed[:2]])
+        return np.split(np.sqrt(design.variance(observed)), cuts)
 
     def _of(self, ranks: Ints) -> tuple[Floats, Floats, Floats]:
         ranks, steps = ranks * self.answered, range(self.is_category.shape[1] - 1)

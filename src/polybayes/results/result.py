@@ -17,6 +17,7 @@ from polybayes.errors import InputError, require_choice, require_count
 from polybayes.findings import Finding
 from polybayes.inputs.names import Names, find
 from polybayes.inputs.responses import Coding, Responses
+from polybayes.latent.strata import patterns_for
 from polybayes.results.adaptive import AdaptiveAssessment
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity
 from polybayes.results.identifiability import (
@@ -28,6 +29,8 @@ from polybayes.results.identifiability import (
     many_starts,
 )
 from polybayes.results.predictive import PredictiveChecks, checks_of
+from polybayes.results.samples import subgroups
+from polybayes.results.samples.methods import SampleMethods
 from polybayes.results.simulation import Simulation, is_truth_of
 
 if TYPE_CHECKING:
@@ -39,7 +42,7 @@ if TYPE_CHECKING:
     from polybayes.results.review.review import Review
 
 
-class Result(Described):
+class Result(SampleMethods, Described):
     """A model fitted to responses. Each plot returns a new Figure, or the one of ``ax``.
 
     Attributes
@@ -86,7 +89,8 @@ class Result(Described):
 
     def description(self) -> dict[str, str]:
         """The model, the fit and any cautions, line by line."""
-        lines, cautions = self._facts() | {"Convergence": self.convergence}, self.cautions()
+        lines = self._facts() | dict(self._fit.sample.design) | {"Convergence": self.convergence}
+        cautions = self.cautions()
         if not self._fit.users_model:  # the check knows only the package's own parameters
             lines["Identifiability"] = identifiability(self._fit, PRINTED).verdict
         for i, caution in enumerate(cautions, 1):
@@ -127,8 +131,10 @@ class Result(Described):
         """The probability of each category, by item, group and category."""
         return self._fit.item_probabilities(prob)
 
-    def class_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
-        """The share of the population in each state or profile."""
+    def class_probabilities(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
+        """The share in each state or profile: of the population, or ``by`` a variable's groups."""
+        if by is not None:
+            return subgroups.class_probabilities(self._fit, by, prob)
         return self._fit.class_probabilities(prob)
 
     def coded(self, responses: Any = None) -> Responses:
@@ -141,7 +147,9 @@ class Result(Described):
         """P(class | pattern) for every class, for one slice of ``responses.patterns`` at a time."""
         return self._fit.pattern_posteriors(responses, draws)
 
-    def classify(self, responses: Any = None, *, draws: int = 1000) -> pd.DataFrame:
+    def classify(
+        self, responses: Any = None, *, draws: int = 1000, use_background: bool = False
+    ) -> pd.DataFrame:
         """Classify respondents: one row per input row, under the same index.
 
         The columns are the likeliest ``profile`` or ``state``, its ``probability`` and the number
@@ -155,13 +163,17 @@ class Result(Described):
             By default the fitted respondents.
         draws : int, default 1000
             The most posterior draws to average over.
+        use_background : bool, default False
+            Let a respondent's group or covariates count too. By default equal answers get equal
+            results. To compare groups, use `contrasts` or `plausible_values` and neither of these.
         """
         require_count(draws=draws)
         coded, pieces = self._fit.coded(responses), []
-        for where, posteriors in self._fit.pattern_posteriors(coded, draws):
-            answered = (coded.patterns.ranks[where] >= 0).sum(axis=1)
+        patterns = patterns_for(self.spec if use_background else self.spec.common, coded, True)
+        for where, posteriors in self._fit.posteriors_of(patterns, draws):
+            answered = (patterns.ranks[where] >= 0).sum(axis=1)
             pieces.append(self._fit.classification(posteriors, answered))
-        return pd.concat(pieces).take(coded.patterns.inverse).set_axis(coded.index)
+        return pd.concat(pieces).take(patterns.inverse).set_axis(coded.index)
 
     def log_likelihood(self, responses: Any = None) -> pd.Series:
         """ln P(answers) of each respondent: one value per input row, under the same index.
@@ -169,11 +181,13 @@ class Result(Described):
         For a posterior it is the log of the mean over the draws. Summed over respondents whom
         the fit has not seen, it compares any fits by how well they predict. ``responses`` are
         as in `classify`. A row without answers gets 0, and a row with a count is one respondent.
+        Under `Groups` or `Regression` it is conditional on the background. No weight is applied.
         """
         coded = self._fit.coded(responses)
-        total = reduce(np.logaddexp, self._fit.pattern_logliks(coded.patterns.ranks))
+        patterns = patterns_for(self.spec, coded, is_new=True)
+        total = reduce(np.logaddexp, self._fit.pattern_logliks(patterns))
         by_pattern = total - np.log(len(self._fit.draws()[0]))
-        return pd.Series(by_pattern[coded.patterns.inverse], coded.index, name="log_likelihood")
+        return pd.Series(by_pattern[patterns.inverse], coded.index, name="log_likelihood")
 
     def adaptive(
         self, threshold: float = 0.9, *, max_items: int | None = None
@@ -337,7 +351,8 @@ class Result(Described):
     def save(self, path: str | Path, *, include_data: bool = True, overwrite: bool = False) -> Path:
         """Write the result to one netCDF file, which `load` reads.
 
-        The file holds the respondents' ids and answers, unless ``include_data`` is false.
+        The file holds the respondents' ids, answers, background and weights, unless
+        ``include_data`` is false.
         """
         from polybayes import storage
 
@@ -352,11 +367,9 @@ class Result(Described):
             "fingerprint": self.fingerprint,
         }
         if with_data:
-            responses = self.responses
-            record |= {"ranks": responses.ranks, "counts": responses.counts}
-            record["index"] = responses.index
+            record |= self.responses.to_record()
         else:
-            record |= self._instead_of_data()
+            record |= self._instead_of_data() | {"sample": fit.sample}
         own, nodes = self._record(with_data)
         return storage.write(storage.pack(record | own, nodes), self._kind, path, overwrite)
 
@@ -365,7 +378,7 @@ class Result(Described):
         """The inverse of `save`."""
         data: Data = (coding := Coding.from_dict(record["coding"]))
         if "ranks" in record:
-            data = Responses(record["ranks"], record["index"], record["counts"], coding)
+            data = Responses.from_record(record, coding)
         result = cls._from_record(model, data, record, tree)
         result._fit.known |= record
         return result

@@ -8,6 +8,7 @@ import pandas as pd
 from polybayes.arrays import Floats
 from polybayes.errors import InputError
 from polybayes.inference.convergence import monitored
+from polybayes.inference.draws import conditional_in
 from polybayes.latent.specification import Specification
 from polybayes.latent.state import variable_dims
 from polybayes.measurement.tables import Measurement
@@ -29,6 +30,9 @@ def log_prior(spec: Specification, idata: "xr.DataTree") -> Floats:
     posterior, dims = idata["posterior"].dataset, variable_dims(spec)
     values = {str(name): variable.values for name, variable in posterior.items()}
     density, ours = np.zeros(values["item_probs"].shape[:2]), {"item_probs", "prevalence"}
+    ours |= (
+        {"subgroup_probs", "baseline_probs", "coefficients"} if spec.population.columns else set()
+    )
     parts: dict[Population | Measurement, list[str]] = {
         spec.population: ["class_probs"],
         spec.measurement: list(spec.measurement.dims()),
@@ -51,7 +55,12 @@ def sensitivity(
     """How far each monitored quantity moves when the log prior or log-likelihood is scaled."""
     from arviz_stats.base import array_stats
 
-    values, table = monitored(spec, posterior["class_probs"].values, posterior["item_probs"].values)
+    values, table = monitored(
+        spec,
+        posterior["class_probs"].values,
+        posterior["item_probs"].values,
+        conditional_in(spec, posterior),
+    )
     for name, density in (("prior", prior), ("likelihood", likelihood)):
         table[name] = 0.0
         if np.ptp(density) > 0:

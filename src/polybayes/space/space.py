@@ -26,10 +26,13 @@ class Space:
     ----------
     attributes : DataFrame
         Class x attribute, 1 for mastery. States have no attributes, and so no columns.
+    levels : ndarray or None
+        State x item: the rank of the true level.
     """
 
     attributes: pd.DataFrame
     mirrors: Sequence[Mirror] = ()
+    levels: Ints | None = None
 
     @property
     def classes(self) -> pd.Index:

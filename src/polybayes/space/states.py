@@ -13,7 +13,7 @@ def state_space(levels: Ints, names: pd.Index) -> Space:
     """Given state x item, the rank of the true level."""
     if pd.api.types.is_numeric_dtype(names):
         names = pd.Index([f"state {n}" for n in names + isinstance(names, pd.RangeIndex)])
-    return Space(pd.DataFrame(index=names.astype(str).rename("state")), _mirrors(levels))
+    return Space(pd.DataFrame(index=names.astype(str).rename("state")), _mirrors(levels), levels)
 
 
 def _mirrors(levels: Ints) -> list[Mirror]:

@@ -15,6 +15,7 @@ from polybayes.results.identifiability import ASKED, identifiability
 from polybayes.results.predictive import PredictiveChecks, checks_of
 from polybayes.results.review import findings, sections
 from polybayes.results.review.parts import NamedTable, Part, Run
+from polybayes.results.review.samples import SampleReview
 from polybayes.results.simulation import Simulation, is_truth_of
 
 # Sections stand in the order of the workflow: these, then any others, then the checks.
@@ -31,12 +32,16 @@ class Review[M: FittedModel](Part):
     title: str
     classes_title: str
     groups_are: str  # completes "the answers of those ..."
-    table_names: tuple[str, ...] = ("item_probabilities", "class_probabilities")
+    table_names: tuple[str, ...] = (
+        "item_probabilities",
+        "class_probabilities",
+        *SampleReview.table_names,
+    )
 
     def __init__(self, fit: Fit[M], facts: dict[str, str], run: Run) -> None:
         self.fit, self.facts, self.run = fit, facts, run
         self.noun = str(fit.spec.classes.name)
-        self.parts: list[Part] = [run, self]
+        self.parts: list[Part] = [run, self, SampleReview(fit)]
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -91,7 +91,11 @@ class Sampling(Run):
     @cached_property
     def sensitivity(self) -> pd.DataFrame | None:
         """The sensitivity to the prior, which needs the data and draws that LOO needs."""
-        return None if self.loo is None else self._attempt(self._make_sensitivity)
+        return (
+            None
+            if self.loo is None and not self.fit.sample.design
+            else self._attempt(self._make_sensitivity)
+        )
 
     def tables(self) -> Iterator[NamedTable]:
         yield "diagnostics", self.convergence.table

@@ -1,0 +1,1 @@
+"""Real samples: groups, covariates, sampling designs, DIF and plausible values."""
