@@ -73,7 +73,7 @@ class Requested(Part):
         population = result.spec.population
         tested = {key(population.column)} if isinstance(population, Groups) else set()
         self.dif = [
-            DifReview(result._fit, by) for by in _listed(args, "dif") if key(by) not in tested
+            DifReview(result._fit, by, True) for by in _listed(args, "dif") if key(by) not in tested
         ]
 
     def findings(self) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Patterns, Responses
 from polybayes.latent.specification import Specification
+from polybayes.results.design_spread import design_sds
 
 _CHUNK = 2_000_000  # entries in the largest temporary array
 
@@ -58,11 +59,7 @@ def observed_in(responses: Responses) -> Observed:
     present, pairs = (responses.ranks >= 0).astype(float), np.triu_indices(len(responses.items), 1)
     powers = (design.weights > 0, design.weights, design.weights**2)
     n, sums, squares = (((present.T * power) @ present)[pairs] for power in powers)
-
-    def correlations(weights: Floats) -> Floats:
-        return observed_correlations(Patterns(responses.ranks, weights, n[:0])).correlation
-
-    sd = np.sqrt(design.variance(correlations))
+    sd = design_sds(responses, design, np.arange(len(responses.items))).correlations
     return Observed(n.astype(int), observed.correlation, sums**2 / (squares + 1e-300), sd)
 
 

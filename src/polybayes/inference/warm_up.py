@@ -73,5 +73,5 @@ def _watched(chains: Chains, state: State) -> Floats:
     spec, probs = chains.sampler.spec, state.class_probs.mean(axis=0)
     classes = slice(None) if len(probs) == len(spec.classes) else spec.equivalent[0]
     prevalence = probs @ spec.attributes.to_numpy()[classes]
-    large = probs if len(probs) < 1 / LEAST_CLASS else []
+    large: Floats | list[float] = probs if len(probs) < 1 / LEAST_CLASS else []
     return np.concatenate([large, prevalence, state.tables.table[spec.is_cell]])

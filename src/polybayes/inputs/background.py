@@ -72,7 +72,7 @@ def require_complete(name: str, is_missing: Bools, ids: pd.Index, advice: str) -
         noun = "row" if isinstance(ids, pd.RangeIndex) else "id"
         whose = (ids[is_missing] + 1 if noun == "row" else ids[is_missing]).tolist()
         raise InputError(
-            f"Column '{name}' is missing for {number(is_missing.sum(), 'respondent')} "
+            f"Column '{name}' is missing for {number(len(whose), 'respondent')} "
             f"({noun} {listing(whose, 3)}); {advice}."
         )
 

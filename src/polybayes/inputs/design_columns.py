@@ -55,7 +55,8 @@ class DesignColumns:
         for name, values in columns.items():
             advice = "the sampling design needs a value in every row"
             require_complete(name, values.isna().to_numpy(), table.index, advice)
-        weights, lines = np.ones(len(table)), []
+        weights: Floats = np.ones(len(table))
+        lines = []
         if self.weights is not None:
             weights = _weights(columns[self.weights])
             relative = weights / weights.max()

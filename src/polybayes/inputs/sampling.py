@@ -49,7 +49,7 @@ class SamplingDesign:
 
     @property
     def _scale(self) -> float:
-        return np.count_nonzero(self.raw_weights) / (self.raw_weights.sum() or 1.0)
+        return float(np.count_nonzero(self.raw_weights) / (self.raw_weights.sum() or 1.0))
 
     @property
     def n_replicates(self) -> int:
@@ -57,35 +57,54 @@ class SamplingDesign:
         return self.replicates.shape[1]
 
     def degrees_of_freedom(self, members: Bools | None = None) -> int:
-        """Of the errors of everyone, or of some rows: clusters less strata, or else replicates."""
+        """Of the errors of everyone, or of some rows.
+
+        They are the clusters less the strata, or the independent replicates. Where some of those
+        carry more weight than others, Satterthwaite's approximation makes them fewer.
+        """
         rows = self.raw_weights > 0 if members is None else members & (self.raw_weights > 0)
         if self.n_replicates:
-            # The two halves of a jackknife zone are mirror images, and count once.
-            return max(np.linalg.matrix_rank(_gram(self._ratios(rows, slice(None)) - 1)), 1)
-        present = np.unique(self.clusters[rows])
-        sizes = np.bincount(self.strata[present])
-        # A stratum that the rows only partly fill also compares them with its other clusters.
-        is_full = sizes == np.bincount(self.strata)[: len(sizes)]
-        return max(len(present) - max(int(is_full.sum()), 1), 1)
+            changes = self._ratios(rows, slice(None)) - 1
+            # Single precision sets the tolerance, within which a zone's two halves count once.
+            count = np.linalg.matrix_rank((changes.T @ changes).astype(np.float32))
+            sizes = self.weights[rows] @ np.abs(changes)
+        else:
+            sizes = np.bincount(self.clusters[rows], self.weights[rows], len(self.strata))
+            filled = np.bincount(self.strata, sizes > 0)
+            # A stratum that the rows only partly fill also compares them with its other clusters.
+            count = filled.sum() - max((filled == np.bincount(self.strata)).sum(), 1)
+        squares = sizes[sizes > 0] ** 2
+        if not len(squares):
+            return 1
+        return max(round(count * squares.mean() ** 2 / (squares**2).mean()), 1)
 
     def replicate(self, number: int) -> Floats:
         """One replicate's weights, on the scale of `weights`."""
         return self.weights * self._ratios(slice(None), slice(number, number + 1))[:, 0]
 
-    def variance(self, statistic: Callable[[Floats], Floats]) -> Floats:
-        """The sampling variance of a quick function of the weights, by replication.
+    def variances(
+        self, sums: Callable[[Ints, Floats], list[Floats]], statistics: Callable[..., list[Floats]]
+    ) -> list[Floats]:
+        """Those of some ``statistics`` of weighted ``sums`` over rows, by replication.
 
         Without replicate weights it takes a fixed set of bootstrap samples of the clusters.
         """
+        others: Iterator[Floats]
         if self.n_replicates:
             others, factor = map(self.replicate, range(self.n_replicates)), self.factor
         else:
             rng = np.random.default_rng(len(self.strata))
             others, factor = (self.resampled(rng) for _ in range(_RESAMPLES)), 1 / _RESAMPLES
-        centre = statistic(self.weights)
-        return factor * np.sum(
-            [np.nan_to_num(statistic(w) - centre, posinf=0, neginf=0) ** 2 for w in others], axis=0
-        )
+        whole = sums(np.arange(len(self.weights)), self.weights)
+        centres = statistics(*whole)
+        variances: list[Floats] = [np.zeros(centre.shape) for centre in centres]
+        for weights in others:
+            rows = np.flatnonzero(weights != self.weights)  # in a jackknife, few
+            changes = sums(rows, (weights - self.weights)[rows])
+            moved = statistics(*map(np.add, whole, changes))
+            for variance, value, centre in zip(variances, moved, centres, strict=True):
+                variance += factor * np.nan_to_num(value - centre, posinf=0, neginf=0) ** 2
+        return variances
 
     def _ratios(self, rows: Any, columns: slice) -> Floats:
         whole = self.raw_weights[rows, None]
@@ -157,8 +176,5 @@ class SamplingDesign:
         if not own:
             return None
         replicates = np.asarray(own.get("replicates", np.empty((len(own["clusters"]), 0))))
-        return cls(**own | {"lines": tuple(map(tuple, own["lines"])), "replicates": replicates})
-
-
-def _gram(columns: Floats) -> Floats:
-    return (columns.T @ columns).astype(np.float32)  # whose precision sets the rank's tolerance
+        own["lines"], own["replicates"] = tuple(map(tuple, own["lines"])), replicates
+        return cls(**own)

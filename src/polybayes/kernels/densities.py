@@ -176,7 +176,7 @@ def _counts_from(
         by_pattern, counts = expected_counts(blocks, model, frequencies)
         for n in range(len(by_pattern)):
             by_pattern[n] *= frequencies[n]
-        return by_pattern.sum(), counts
+        return float(by_pattern.sum()), counts
     probs, kept, n_kept = model.class_probs[0], np.empty(model.rows.shape[1], np.uint32), 0
     for c in range(len(probs)):
         if not probs[c] < least:

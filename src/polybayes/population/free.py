@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from polybayes.errors import InputError
 from polybayes.population import higher_order
 from polybayes.population.base import Population
 from polybayes.priors.smooth import Normal, Smooth, constant
-from polybayes.priors.vectors import Dirichlets, contrasts, without_pole
+from polybayes.priors.vectors import Dirichlets, Vectors, contrasts, without_pole
 from polybayes.space.space import Mirror
 
 _LEAST_SHAPE = 1e-10  # keeps every class possible, however unlikely the centre finds it
@@ -23,7 +23,7 @@ class Free(Population):
     """The default population. `Prior` says whether its Dirichlet is fixed, even or centred."""
 
     name = "free"
-    vectors_type = Dirichlets
+    vectors_type: ClassVar[type[Vectors]] = Dirichlets
 
     @property
     def is_centred(self) -> bool:
@@ -43,13 +43,14 @@ class Free(Population):
         return Smooth(variables, _centred, _centred_gradient, centre.constants)
 
     def _fixed_shapes(self) -> Floats:
-        n_classes, given = len(self.space.classes), self.prior.classes
+        n_classes = len(self.space.classes)
+        given = np.asarray(1.0 if self.prior.classes is None else self.prior.classes)
         if np.shape(given) not in ((), (n_classes,)):
             raise InputError(
                 f"The prior gives {np.size(given)} class concentrations, "
                 f"but the model has {n_classes} classes."
             )
-        return np.full(n_classes, 1.0 if given is None else given, float)
+        return np.full(n_classes, given, float)
 
     def describe(self) -> str:
         if self.prior.classes is not None:

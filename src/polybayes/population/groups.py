@@ -144,7 +144,9 @@ class Groups(Conditional):
 
     def needs_pooling(self, sample: Sample) -> bool:
         people = sample.sizes / np.maximum(sample.mean_weights, 1e-300)
-        return self.pooled and people.min() < max(20 * self._most_pooling, 10 * len(self.features))
+        return self.pooled and float(people.min()) < max(
+            20 * self._most_pooling, 10 * len(self.features)
+        )
 
     @property
     def _most_pooling(self) -> int:

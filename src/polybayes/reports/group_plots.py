@@ -26,10 +26,10 @@ def plot_contrasts(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     against = f"{shorten(variable, 16)} = {shorten(reference, 14)}"
     if groups.nunique() == 1:
         names = [shorten(outcome, 30) for outcome in outcomes]
-        xlabel = f"Share of {shorten(variable, 16)} = {shorten(groups[0], 14)} less that of {shorten(reference, 14)}"
+        xlabel = f"{shorten(variable, 16)} = {shorten(groups[0], 14)}, less {against}"
     else:
         names = [f"{shorten(o, 18)}: {shorten(g, 14)}" for g, o in table.index]
-        xlabel = f"Share less that of {against}"
+        xlabel = f"Difference from {against}"
     order = np.argsort(pd.factorize(outcomes)[0], kind="stable")
     return _around_zero(table.iloc[order], [names[i] for i in order], xlabel, ax)
 

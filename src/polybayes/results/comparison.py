@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from polybayes.errors import InputError
+from polybayes.errors import InputError, listing
 from polybayes.results.estimate import Estimate
 from polybayes.results.loo import Loo, compare_loo
 from polybayes.results.posterior import Posterior
@@ -37,6 +37,8 @@ def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     columns = ["loglik", "n_parameters", "aic", "bic"]
     rows = [[getattr(fit, column) for column in columns] for fit in estimates.values()]
     table = pd.DataFrame(rows, list(estimates), columns).sort_values("bic", kind="stable")
+    if unknown := table.index[table["bic"].isna()].tolist():
+        raise InputError(f"Fit {listing(unknown)} is too large for a design-based AIC or BIC.")
     return table.assign(
         aic_diff=table["aic"] - table["aic"].min(), bic_diff=table["bic"] - table["bic"].min()
     )

@@ -116,7 +116,7 @@ class Estimate(Result):
 
     def _record(self, with_data: bool) -> tuple[dict[str, Any], dict[str, xr.Dataset]]:
         fit = self._fit
-        record = {
+        record: dict[str, Any] = {
             "estimator": asdict(fit.estimator),
             "solution": [self.loglik, self.converged, self.iterations],
             "class_probs": self.class_probs,

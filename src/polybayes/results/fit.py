@@ -69,7 +69,7 @@ class Fit[M: FittedModel]:
 
     @cached_property
     def patterns(self) -> Fitted:
-        """The fitted rows that differ in their answers, or in the background that the model uses."""
+        """The fitted rows that differ in their answers, or in the model's background."""
         return patterns_for(self.spec, self.responses)
 
     @cached_property

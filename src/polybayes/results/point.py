@@ -30,6 +30,7 @@ from polybayes.results.information import (
 )
 from polybayes.results.sample_facts import critical_value
 from polybayes.results.sandwich import Sandwich
+from polybayes.results.shifts import cell_entries
 
 VAGUE = "barely determined"
 _MOST_REFITTED = 1e9  # answers times classes times replicates
@@ -162,6 +163,7 @@ class PointFit[M: FittedModel](Fit[M]):
         tasks = range(design.n_replicates)
         runs = replicate(refit, tasks, seed=0, n_jobs=1, label="Replicates")
         deviations = np.array(list(runs.results.values())) - self.centre
+        deviations[:, np.abs(deviations).max(axis=0) < 1e-7] = 0  # on the boundary throughout
         notes = np.where(found.notes == TOO_LARGE, "", found.notes)
         return Information(np.sqrt(design.factor) * deviations, found.flat, notes)
 
@@ -171,7 +173,7 @@ class PointFit[M: FittedModel](Fit[M]):
         Refits of pooled groups would vary less than they are in error.
         """
         work = np.count_nonzero(self.patterns.ranks >= 0) * len(self.spec.classes)
-        is_quick = work * design.n_replicates < _MOST_REFITTED
+        is_quick = int(work) * design.n_replicates < _MOST_REFITTED
         is_needed = self._sandwich.tangent.size > MOST_PARAMETERS
         is_possible = design.n_replicates > 0 and not is_pooled(self.spec, self.patterns)
         return is_possible and (is_quick or is_needed)
@@ -241,8 +243,7 @@ class PointFit[M: FittedModel](Fit[M]):
         degrees: Floats | None = None,
     ) -> pd.DataFrame:
         require_probability(prob=prob)
-        centre, of_classes = self.centre, np.ones(len(self.centre), bool)
-        of_classes[len(self.spec.classes) :][: len(self.spec.cells)] = False
+        centre, of_classes = self.centre, ~cell_entries(self.spec, len(self.centre))
 
         def at(points: Floats) -> Floats:
             with np.errstate(all="ignore"):

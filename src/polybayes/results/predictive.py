@@ -15,10 +15,10 @@ from polybayes.arrays import Bools, Floats, Ints, Seed
 from polybayes.display import Described
 from polybayes.errors import require_count, require_probability
 from polybayes.inputs.responses import Patterns, Responses
-from polybayes.inputs.sampling import SamplingDesign
 from polybayes.latent.simulation import draw_answers, draw_classes
 from polybayes.latent.specification import Specification
 from polybayes.population.conditional import Sample
+from polybayes.results.design_spread import design_sds
 from polybayes.results.fit import Fit
 
 MOST_PAIRED_ITEMS = 150
@@ -104,7 +104,14 @@ def predictive_checks(
         replicate = statistics.from_respondents
     with threadpool_limits(1):  # on many small products, threads mostly wait for each other
         replicated = [replicate(classes, cells, rng) for classes, cells in draws]
-        least = statistics.design_sds(design) if design else [0.0] * 3
+    least: list[Any] = [0.0] * 3
+    if design:
+        sds = design_sds(responses, design, statistics.paired)
+        least = [
+            sds.shares[statistics.is_category],
+            sds.scores[: statistics.n_scores],
+            sds.correlations,
+        ]
     names, (first, second) = np.array(spec.names, object)[statistics.paired], statistics.pairs
     categories = [(item.name, code) for item in spec.items for code in item.categories]
     indexes = (
@@ -173,17 +180,7 @@ class _Statistics:
         self.present = self.answered[:, self.paired] * counts[:, None]
         self.together = self.present.T @ self.answered[:, self.paired]
         self.n_answers = np.maximum(counts @ self.answered, 1)
-        self.ranks, self.observed = ranks, self._of(ranks)
-
-    def design_sds(self, design: SamplingDesign) -> list[Any]:
-        """Of the observed statistics, given that these rows are the design's."""
-
-        def observed(weights: Floats) -> Floats:
-            shares, scores, pairs = _Statistics(self.spec, self.ranks, weights).observed
-            return np.r_[shares, np.pad(scores, (0, self.n_scores))[: self.n_scores], pairs]
-
-        cuts = np.cumsum([len(statistic) for statistic in self.observed[:2]])
-        return np.split(np.sqrt(design.variance(observed)), cuts)
+        self.observed = self._of(ranks)
 
     def _of(self, ranks: Ints) -> tuple[Floats, Floats, Floats]:
         ranks, steps = ranks * self.answered, range(self.is_category.shape[1] - 1)

@@ -14,6 +14,7 @@ import numpy as np
 
 from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Responses
+from polybayes.kernels.blocks import Blocks
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.latent.specification import Specification
 from polybayes.latent.strata import Fitted, blocks_for, conditional_of, sliced_posteriors
@@ -79,19 +80,18 @@ class Sandwich:
     def further_parameters(self) -> float:
         """The trace of (H + P)^-1 V, less the number of parameters that it runs over."""
         if self.tangent.size > MOST_PARAMETERS:
-            return np.nan
-        prior = self._axes[2]
+            return 0.0 if self.design is None else np.nan
+        prior, unseen = self._axes[2], 0
+        if isinstance(self.patterns, Sample) and conditional_of(self.spec).is_coarse:
+            unseen = max(self.spec.n_parameters - self.tangent.size, 0)  # and pooled away
         if self.design is None:
-            unseen = 0  # what coarse directions leave out is pooled away
-            if isinstance(self.patterns, Sample) and conditional_of(self.spec).is_coarse:
-                unseen = max(self.spec.n_parameters - self.tangent.size, 0)
             return -float(np.trace(prior)) - unseen
         n = len(prior)
-        return float((self._bread * self._covariance[:n, :n]).sum()) - n
+        return float((self._bread * self._covariance[:n, :n]).sum()) - n - unseen
 
     @cached_property
     def _axes(self) -> tuple[Floats, Floats, Floats]:
-        """`Tangent.whitened` by the outer product and P together, and P along the first of those."""
+        """`Tangent.whitened` by the outer product plus P, and P along the first of those."""
         spec, tangent, sample = self.spec, self.tangent, self.patterns
         prior = self.prior_people * np.eye(tangent.size)
         if isinstance(sample, Sample):
@@ -120,7 +120,7 @@ class Sandwich:
         return (vectors / np.maximum(values, _LEAST_CURVATURE)) @ vectors.T
 
     @cached_property
-    def _blocks(self) -> object:
+    def _blocks(self) -> Blocks:
         return blocks_for(self.spec, self.patterns)
 
     def _gradient(self, point: Floats) -> Floats:

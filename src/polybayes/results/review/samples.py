@@ -37,13 +37,13 @@ DESIGN = Kind(
     "sampling design",
     "Sampling design",
     "data",
-    "Estimates and errors follow the design, with {degrees:,} degrees of freedom.",
+    "Estimates and errors follow the design, with about {degrees:,} degrees of freedom.",
 )
 FEW_CLUSTERS = Kind(
     "few clusters",
     "Sampling design",
     "data",
-    "The design's errors have only {degrees} degrees of freedom, so they are rough themselves.",
+    "The design's errors have only about {degrees} degrees of freedom, so they are rough.",
     "With so few clusters, treat a difference near the end of its interval as undecided.",
 )
 NO_DIF = Kind("no DIF", "DIF", "dif", "No item works differently between the groups of '{by}'.")
@@ -75,8 +75,8 @@ def stacked(tables: Mapping[str, pd.DataFrame], *levels: Any) -> pd.DataFrame:
 class DifReview(Part):
     """Whether the items work alike in the groups of one variable."""
 
-    def __init__(self, fit: Fit[Any], by: str) -> None:
-        self.fit, self.by, self.refusal = fit, by, ""
+    def __init__(self, fit: Fit[Any], by: str, was_asked: bool = False) -> None:
+        self.fit, self.by, self.was_asked, self.refusal = fit, by, was_asked, ""
 
     @cached_property
     def table(self) -> pd.DataFrame | None:
@@ -89,7 +89,9 @@ class DifReview(Part):
 
     def findings(self) -> Iterator[Finding]:
         if (table := self.table) is None:
-            yield UNCHECKED_DIF.found(NOTE, by=self.by, reason=self.refusal)
+            yield UNCHECKED_DIF.found(
+                CAUTION if self.was_asked else NOTE, by=self.by, reason=self.refusal
+            )
             return
         flagged = table[table["flagged"]].sort_values("effect", ascending=False)
         if flagged.empty:

@@ -186,8 +186,8 @@ class _Scores:
                 )
         white = tangent.whitened(products, 1e-7)[0]
         explained = white.T @ cross.reshape(tangent.size, -1)
-        squares = squares.reshape((explained.shape[1],) * 2)
-        return squares - explained.T @ explained, white @ explained, np.sqrt(np.diag(squares))
+        whole = squares.reshape(explained.shape[1], -1)
+        return whole - explained.T @ explained, white @ explained, np.sqrt(np.diag(whole))
 
     def _within_items(self, information: Floats) -> tuple[Floats, Floats]:
         """The information and the map of scores once a tilt of all groups alike is allowed for.
@@ -229,7 +229,7 @@ class _Scores:
         z = white.T @ partial @ self.total[both]
         deltas = (white @ z).reshape(self.shape[1:]) * self._units[item]
         if self.design is None:
-            return _Test(z @ z, len(z), chdtrc(len(z), z @ z), deltas)
+            return _Test(float(z @ z), len(z), chdtrc(len(z), z @ z), deltas)
         # The second-order correction of Rao and Scott (1984), referred to F.
         effects = white.T @ partial @ self.covariance[np.ix_(both, both)] @ partial.T @ white
         trace = np.trace(effects) + 1e-300

@@ -14,7 +14,7 @@ from polybayes.latent.strata import patterns_for, probs_for, sliced_posteriors
 from polybayes.limits import require_within
 from polybayes.results.fit import Fit
 from polybayes.results.point import PointFit
-from polybayes.results.samples.shifts import n_slopes, shifted_cells, shifted_population
+from polybayes.results.shifts import cell_entries, n_slopes, shifted_cells, shifted_population
 
 _MOST_VALUES = 500_000_000
 _LEAST_DRAWS = 100  # around an estimate, so that fixing their mean leaves each one free
@@ -77,8 +77,7 @@ def _around(fit: PointFit[Any], n: int, rng: np.random.Generator) -> Floats:
     most[len(centre) - n_slopes(spec) :] = 2.0
     shifts = rng.standard_normal((n, len(spread))) @ spread
     shifts *= np.minimum(most / (np.linalg.norm(spread, axis=0) + 1e-300), 1)
-    points, is_cell = np.tile(centre, (n, 1)), np.zeros(len(centre), bool)
-    is_cell[len(spec.classes) :][: len(spec.cells)] = True
+    points, is_cell = np.tile(centre, (n, 1)), cell_entries(spec, len(centre))
     for part, move in ((is_cell, shifted_cells), (~is_cell, shifted_population)):
         points[:, part] = move(spec, points[:, part], shifts[:, part])
     return points

@@ -24,25 +24,23 @@ from polybayes.population.conditional import Conditional
 from polybayes.population.parametric import Parametric
 from polybayes.results.information import MOST_PARAMETERS
 from polybayes.results.sample_facts import SampleFacts, critical_value
-from polybayes.results.samples.shifts import n_slopes, shifted_cells, shifted_population
 from polybayes.results.sandwich import Sandwich
+from polybayes.results.shifts import cell_entries, n_slopes, shifted_cells, shifted_population
 
 AS_SAMPLED = "pseudo_posterior"
 _PRIOR_PEOPLE = 2.0  # a flat prior's worth
 _FEW_CLASSES = 16  # each of which is a key
+_NEARLY_NOTHING = 1e-3  # of a key's variance
 
 
 def require_adjustable(spec: Specification) -> None:
     """Refuse, before sampling, a model that is too large for its design effects to be found."""
-    population, size = spec.population, spec.n_parameters
+    population = spec.population
+    size = spec.n_parameters + population.n_unseen_parameters
     if isinstance(population, Conditional) and population.is_coarse:
         size += (
-            population.features.shape[1] * population.n_terms
-            - population.n_terms * int(population.member_of.max())
-            + len(spec.classes)
+            len(spec.classes) - population.n_own + population.features.shape[1] * population.n_terms
         )
-    else:
-        size += population.n_unseen_parameters
     owner, advice = "The posterior under a sampling design", "use fit() and its bootstrap()"
     require_within(size, MOST_PARAMETERS, "parameters", owner, advice)
 
@@ -86,18 +84,35 @@ def _stretched(
     sandwich = Sandwich(spec, responses, patterns_for(spec, responses), centre, _PRIOR_PEOPLE)
     # Errors from few clusters are uncertain themselves, which widens an interval as t does.
     design, model = sandwich.information.spread * _widening(facts.degrees), sandwich.model_spread
-    is_cell = np.zeros(len(centre), bool)
-    is_cell[len(spec.classes) :][: len(spec.cells)] = True
-    if len(facts.subgroup_degrees):
-        further = _widening(np.array(facts.subgroup_degrees)) / _widening(facts.degrees)
-        first = len(spec.classes) + len(spec.cells)
-        design[:, first:][:, : len(further) * len(spec.classes)] *= further.repeat(
-            len(spec.classes)
+    is_cell, stretched = cell_entries(spec, len(centre)), np.empty_like(draws)
+    factors = _factors(design[:, is_cell], model[:, is_cell])
+    stretched[:, is_cell] = _cells(spec, draws[:, is_cell], factors, values)
+
+    own = draws[:, ~is_cell]
+    deviations = own - centre[~is_cell]
+    # Beyond the keys the clusters matter little, and the weights as they do for the items.
+    moved = _by_keys(
+        spec, deviations, design[:, ~is_cell], model[:, ~is_cell], float(np.median(factors))
+    )
+    further = _widening(np.array(facts.subgroup_degrees)) / _widening(facts.degrees)
+    moved[:, len(spec.classes) :][:, : further.size * len(spec.classes)] *= further.repeat(
+        len(spec.classes)
+    )
+    own = shifted_population(spec, own, moved - deviations)
+    if isinstance(spec.population, Parametric):
+        variables = spec.population.smooth.joined(values, len(own))
+        own = np.array(
+            [_nearest(spec.population, *pair) for pair in zip(own, variables, strict=True)]
         )
-    stretched = np.empty_like(draws)
-    for part, stretch in ((is_cell, _cells), (~is_cell, _population)):
-        stretched[:, part] = stretch(spec, draws[:, part], design[:, part], model[:, part], values)
+    stretched[:, ~is_cell] = own
     return stretched
+
+
+def _nearest(population: Parametric, class_probs: Floats, x: Floats) -> Floats:
+    """The population's own probabilities that come closest to these, from variables nearby."""
+    for _ in range(3):
+        x = population.maximise(np.bincount(population.member_of, class_probs), x)[1]
+    return population.smooth(x)
 
 
 def _widening(degrees: Any) -> Any:
@@ -110,9 +125,8 @@ def _factors(design: Floats, model: Floats) -> Floats:
 
 
 def _cells(
-    spec: Specification, draws: Floats, design: Floats, model: Floats, values: dict[str, Floats]
+    spec: Specification, draws: Floats, factors: Floats, values: dict[str, Floats]
 ) -> Floats:
-    factors = _factors(design, model)
     cells = shifted_cells(spec, draws, (factors - 1) * (draws - draws.mean(axis=0)))
     if not spec.parts:
         return cells
@@ -132,30 +146,25 @@ def _cells(
     return tables[:, spec.is_cell]
 
 
-def _population(
-    spec: Specification, draws: Floats, design: Floats, model: Floats, values: dict[str, Floats]
+def _by_keys(
+    spec: Specification, deviations: Floats, design: Floats, model: Floats, otherwise: float
 ) -> Floats:
-    deviations = draws - draws.mean(axis=0)
+    """The population's deviations, stretched along the keys, and ``otherwise`` by a factor."""
     key_draws, key_design, key_model = (_keys(spec, a) for a in (deviations, design, model))
     sds = np.sqrt((key_model**2).sum(axis=0)) + 1e-12
     key_draws, key_design, key_model = key_draws / sds, key_design / sds, key_model / sds
     # The draws' own covariance shows what the prior did. For many keys it is too noisy alone.
-    trust = len(draws) / (len(draws) + 3 * len(sds))
-    with_keys = trust * key_draws.T @ deviations / len(draws) + (1 - trust) * key_model.T @ model
+    trust = len(deviations) / (len(deviations) + 3 * len(sds))
+    with_keys = trust * key_draws.T @ deviations / len(deviations)
+    with_keys += (1 - trust) * key_model.T @ model
     covariance = _keys(spec, with_keys) / sds
-    slopes, whiten = _power(covariance, -1) @ with_keys, _power(key_model.T @ key_model, -0.5)
-    effects = whiten @ key_design.T @ key_design @ whiten
+    # Some keys nearly follow from others. What is left of them has no design effect to speak of.
+    floor = _NEARLY_NOTHING * np.eye(len(sds))
+    whiten = _power(key_model.T @ key_model + floor, -0.5)
+    effects = whiten @ (key_design.T @ key_design + floor) @ whiten
     stretch = _power(covariance, -0.5) @ _power(effects, 0.5) @ _power(covariance, 0.5)
-
-    rest = _factors(design - key_design @ slopes, model - key_model @ slopes)
-    rest_factor = np.average(rest, weights=np.abs(draws.mean(axis=0)))
-    shifts = (key_draws @ stretch - key_draws) @ slopes
-    shifts += (rest_factor - 1) * (deviations - key_draws @ slopes)
-    if not isinstance(population := spec.population, Parametric):
-        return shifted_population(spec, draws, shifts)
-    x, roots = population.smooth.joined(values, len(draws)), np.sqrt(draws.mean(axis=0))[:, None]
-    steps = np.linalg.lstsq(population.scores(x.mean(axis=0)) / roots, shifts.T / roots, 1e-4)[0]
-    return np.array([population.smooth(own) for own in x + steps.T])
+    slopes = _power(covariance, -1) @ with_keys
+    return key_draws @ stretch @ slopes + otherwise * (deviations - key_draws @ slopes)
 
 
 def _keys(spec: Specification, rows: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polybayes.arrays import Floats
+from polybayes.arrays import Bools, Floats
 from polybayes.kernels.restrictions import FLOOR
 from polybayes.latent.specification import Specification
 from polybayes.population.conditional import Conditional
@@ -11,6 +11,13 @@ from polybayes.population.conditional import Conditional
 def n_slopes(spec: Specification) -> int:
     """How many entries at the end of a ``conditional`` are no probabilities."""
     return spec.population.n_slopes if isinstance(spec.population, Conditional) else 0
+
+
+def cell_entries(spec: Specification, size: int) -> Bools:
+    """Which entries are cells, of the classes, the cells and a ``conditional`` in a row."""
+    is_cell = np.zeros(size, bool)
+    is_cell[len(spec.classes) :][: len(spec.cells)] = True
+    return is_cell
 
 
 def shifted_population(spec: Specification, draws: Floats, shifts: Floats) -> Floats:
