@@ -28,8 +28,10 @@ from .polim.simulation import simulate_polim as simulate_polim
 from .polim.structures import random_structure as random_structure
 from .polim.structures import structure_from_prerequisites as structure_from_prerequisites
 from .polim.study import polim_study as polim_study
+from .population.groups import Groups as Groups
 from .population.higher_order import HigherOrder as HigherOrder
 from .population.log_linear import LogLinear as LogLinear
+from .population.regression import Regression as Regression
 from .priors.prior import Prior as Prior
 from .results.comparison import compare as compare
 from .results.estimate import Estimate as Estimate

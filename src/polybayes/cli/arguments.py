@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from polybayes import __version__
+from polybayes.cli.sample_options import add_design_options, add_group_options
 
 _EXAMPLES = """examples:
   polybayes demo
@@ -112,6 +113,9 @@ def build_parser() -> ArgumentParser:
 
     for analysis in (gpdm, polim, test):
         _responses(analysis)
+        add_design_options(analysis)
+        if analysis is not test:
+            add_group_options(analysis)
         _run(analysis)
         _output(analysis)
 

@@ -18,13 +18,12 @@ from polybayes.cli.outputs import (
     write_test,
 )
 from polybayes.cli.reading import read, read_model, read_new
+from polybayes.cli.samples import Requested, population_of, reading_arguments, tell_groups
 from polybayes.cli.values import chains, keyed, listed, named
 from polybayes.errors import InputError, listing, require_count
 from polybayes.gpdm.review import GPDMReview
 from polybayes.inputs.names import repeated
 from polybayes.polim.review import ExtractionReview, PoLIMReview
-from polybayes.population.base import Population
-from polybayes.population.named import population_named
 from polybayes.reports.page import write_report
 from polybayes.reports.spreadsheet import write_csv
 from polybayes.seeds import fixed_seed
@@ -49,19 +48,20 @@ def demo(args: Namespace, console: Console) -> bool:
 def gpdm(args: Namespace, console: Console) -> bool:
     """Fit a GPDM."""
     options, inputs = _fit_options(args, console), [args.responses, args.q_matrix]
-    with Folder(args.out, fit_files(GPDMReview), args.overwrite, inputs) as folder:
+    with Folder(args.out, fit_files(GPDMReview, Requested), args.overwrite, inputs) as folder:
         q_matrix = read_model(pb.read_q_matrix, args.q_matrix, args)
         model = pb.GPDM(
             q_matrix,
             _form(args),
             hierarchy=chains(args.hierarchy),
             monotone=args.monotone,
-            population=_population(args),
+            population=population_of(args),
         )
         result = _fit(model, read(args, console, model.items), args.method, options)
-        review = write_fit(result, folder, console)
+        review = write_fit(result, folder, console, [Requested(result, args)])
         console.say("\nShare who master each attribute, with its 95% interval:")
         console.table(result.prevalence().drop(columns="sd"))
+        tell_groups(result, console)
         tell_files(folder, console)
     return review.run.interrupted
 
@@ -75,12 +75,14 @@ def polim(args: Namespace, console: Console) -> bool:
         )
     if args.method == "md" and args.monotone:
         raise InputError("Minimum discrepancy cannot be `monotone`; use `method='em'`.")
-    names = fit_files(PoLIMReview) if args.states else fit_files(PoLIMReview, ExtractionReview)
+    if not args.states and reading_arguments(args):
+        raise InputError("The extraction takes no background or design; give `states`.")
+    names = fit_files(PoLIMReview, Requested, *([] if args.states else [ExtractionReview]))
     with Folder(args.out, names, args.overwrite, [args.responses, args.states]) as folder:
         parts, everyone = [], None
         if args.states:
             states = read_model(pb.read_structure, args.states, args)
-            model = pb.PoLIM(states, monotone=args.monotone)
+            model = pb.PoLIM(states, monotone=args.monotone, population=population_of(args))
             responses = read(args, console, model.items)
         else:
             run = {name: options[name] for name in ("seed", "n_jobs", "progress")}
@@ -99,7 +101,8 @@ def polim(args: Namespace, console: Console) -> bool:
             )
             parts = [ExtractionReview(states, extraction.record, facts, everyone.n_respondents)]
         result = _fit(model, responses, args.method, options)
-        review = write_fit(result, folder, console, parts, everyone)
+        review = write_fit(result, folder, console, [*parts, Requested(result, args)], everyone)
+        tell_groups(result, console)
         tell_files(folder, console)
     return review.run.interrupted
 
@@ -188,15 +191,6 @@ def _form(args: Namespace) -> str | dict[str, str]:
     if isinstance(given, dict):
         return {item: forms[0].lower() for item, forms in given.items()}
     return given[0].lower()
-
-
-def _population(args: Namespace) -> Population | None:
-    if not args.population:
-        return None
-    name, *settings = listed(args.population) or [""]
-    pairs = (setting.partition("=") for setting in settings)
-    arguments = {key: int(value) if value.isdecimal() else value for key, _, value in pairs}
-    return population_named(name.lower(), arguments)
 
 
 def _search(given: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from polybayes.cli.console import Console
+from polybayes.cli.samples import columns_in, reading_arguments
 from polybayes.cli.values import grouped, keyed, listed, named
 from polybayes.errors import InputError, listing
 from polybayes.inputs.columns import COUNT_NAMES, is_background_name
@@ -25,13 +26,15 @@ def read(args: Namespace, console: Console, model_items: Sequence[str] = ()) -> 
     As in Python, a model reads only its own items, whatever else the file holds.
     """
     roles = [name for name in (args.id, args.count, *(listed(args.long) or ())) if name]
+    sample = reading_arguments(args)
+    roles += columns_in(sample)
     table = response_table(args.responses, None, roles, **_file_options(args))
     items, ignore, columns = listed(args.items), listed(args.ignore), table.names
     found = match(model_items, columns)
     dropped = match(ignore or (), columns)
     # Passing over a column of frequencies would give a wrong result, so the reader must see it.
     counted = not args.count and any(
-        key(c) in COUNT_NAMES for c in set(columns) - {*found, *dropped}
+        key(c) in COUNT_NAMES for c in set(columns) - {*found, *dropped, *match(roles, columns)}
     )
     by_model = bool(found) and all(found) and not (items or args.long or counted)
     if by_model:
@@ -49,6 +52,7 @@ def read(args: Namespace, console: Console, model_items: Sequence[str] = ()) -> 
         repeats=args.repeats,
         skip_rows=listed(args.skip_rows),
         verbose=False,
+        **sample,
     )
     for item, codes in named("--merge", args.merge):
         responses = responses.merge(item, codes)

@@ -5,6 +5,7 @@ import numpy as np
 from polybayes.arrays import Floats, Ints
 from polybayes.inference import costs
 from polybayes.inference.moves import State
+from polybayes.inputs.background import MOST_LEVELS
 from polybayes.kernels.blocks import stratified
 from polybayes.kernels.lanes import lanes_for
 from polybayes.kernels.resplit import resplit
@@ -14,6 +15,8 @@ from polybayes.kernels.urn import Lattice, urn_sweep
 from polybayes.latent.specification import Specification
 from polybayes.latent.strata import Fitted
 from polybayes.priors.vectors import Vectors
+
+_RUN = 64  # patterns that share one offset in rounding their weights
 
 
 class EnumeratedSweeps:
@@ -30,7 +33,8 @@ class EnumeratedSweeps:
         # Those who took the same booklet come together, which keeps its tables in the cache.
         keys: list[Ints] = list(np.packbits(patterns.ranks < 0, axis=1).T)
         if (patterns.counts % 1).any():  # neighbours' rounding errors cancel if they are alike
-            keys = [patterns.ranks.sum(axis=1), *([] if strata is None else [strata]), *keys]
+            groups = [] if strata is None or strata.max() >= MOST_LEVELS else [strata]
+            keys = [*patterns.ranks.T[:16], patterns.ranks.sum(axis=1), *groups, *keys]
         order = np.lexsort(keys)
         self.spec, self.classes, self.ranks = (
             spec,
@@ -68,7 +72,12 @@ class EnumeratedSweeps:
         restricted = measurement.restricted(tables)
         if self.is_weighted:
             for _ in range(n_sweeps):
-                people = np.diff(np.floor(self._running + rng.random()))
+                offsets = rng.random(len(self._running) // _RUN + 1).repeat(_RUN)[
+                    : len(self._running) - 1
+                ]
+                people = np.floor(self._running[1:] + offsets) - np.floor(
+                    self._running[:-1] + offsets
+                )
                 nobody = np.empty((0, 2), np.uint32)
                 state.counts = sweep(self.blocks, people, *given[2:], restricted, 1, nobody, rng)
             return

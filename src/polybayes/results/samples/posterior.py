@@ -163,7 +163,15 @@ def _by_keys(
     whiten = _power(key_model.T @ key_model + floor, -0.5)
     effects = whiten @ (key_design.T @ key_design + floor) @ whiten
     stretch = _power(covariance, -0.5) @ _power(effects, 0.5) @ _power(covariance, 0.5)
-    slopes = _power(covariance, -1) @ with_keys
+    inverse = _power(covariance, -1)
+    # A key that clearly spreads less than the data allow is ruled by the prior, which has no
+    # design effect. The joint stretch then misses the other keys' own, so each is set right.
+    from_data = np.minimum(1.5 * np.diag(covariance), 1)
+    wanted = np.diag(covariance) * (1 + from_data * (_factors(key_design, key_model) ** 2 - 1))
+    for _ in range(10):
+        reached = ((covariance @ stretch) * stretch).sum(axis=0)
+        stretch = (stretch * np.sqrt((wanted + 1e-12) / (reached + 1e-12))) @ inverse @ covariance
+    slopes = inverse @ with_keys
     return key_draws @ stretch @ slopes + otherwise * (deviations - key_draws @ slopes)
 
 
