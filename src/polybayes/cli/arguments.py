@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from polybayes import __version__
 from polybayes.cli.scales import add_scales_options
 from polybayes.cli.learning import add_q_matrix_options
+from polybayes.cli.sample_options import add_design_options, add_group_options
 
 _EXAMPLES = """examples:
   polybayes demo
@@ -127,6 +128,9 @@ def build_parser() -> ArgumentParser:
 
     for analysis in (gpdm, polim, test, scales, learn):
         _responses(analysis)
+        add_design_options(analysis)
+        if analysis in (gpdm, polim):
+            add_group_options(analysis)
         _run(analysis)
         _output(analysis)
 

@@ -109,7 +109,11 @@ def by_item(q_matrix: pd.DataFrame) -> pd.DataFrame:
 
 
 def align_q_matrix(
-    q_matrix: Any, data: Any, categories: Categories = None, levels: bool | None = None
+    q_matrix: Any,
+    data: Any,
+    categories: Categories = None,
+    background: Sequence[str] = (),
+    levels: bool | None = None,
 ) -> tuple[pd.DataFrame, Responses]:
     """Match a Q-matrix with responses, by item name.
 
@@ -120,7 +124,7 @@ def align_q_matrix(
     items, attributes = q_matrix.index.unique(0).tolist(), q_matrix.columns.tolist()
     answers, names = load_answers(data)
     if q_matrix.index.nlevels > 1:
-        rows, responses = align(items, False, answers, categories, "Q-matrix")
+        rows, responses = align(items, False, answers, categories, "Q-matrix", background)
         steps = [q_matrix.loc[items[row]] for row in rows]
         return pd.concat(steps, keys=responses.items, names=["item"]), require_variation(responses)
     # Attributes 1 and 2 are not items 1 and 2 of a test that has as many items as there are rows.
@@ -129,7 +133,9 @@ def align_q_matrix(
         q_matrix = _checked(q_matrix.to_numpy().T, attributes, items)
         items = attributes
         say("The Q-matrix has a column for each item, so its rows are the attributes.")
-    rows, responses = align(items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix")
+    rows, responses = align(
+        items, is_unnamed(q_matrix, items), answers, categories, "Q-matrix", background
+    )
     index = pd.Index(responses.items, name="item")
     aligned = pd.DataFrame(q_matrix.to_numpy()[rows], index, q_matrix.columns)
     return aligned, require_variation(responses)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from polybayes.errors import InputError
 from polybayes.population import higher_order
 from polybayes.population.base import Population
 from polybayes.priors.smooth import Normal, Smooth, constant
-from polybayes.priors.vectors import Dirichlets, contrasts, without_pole
+from polybayes.priors.vectors import Dirichlets, Vectors, contrasts, without_pole
 from polybayes.space.space import Mirror
 
 _LEAST_SHAPE = 1e-10  # keeps every class possible, however unlikely the centre finds it
@@ -23,7 +23,7 @@ class Free(Population):
     """The default population. `Prior` says whether its Dirichlet is fixed, even or centred."""
 
     name = "free"
-    vectors_type = Dirichlets
+    vectors_type: ClassVar[type[Vectors]] = Dirichlets
 
     @property
     def is_centred(self) -> bool:
@@ -32,20 +32,25 @@ class Free(Population):
 
     @cached_property
     def smooth(self) -> Smooth:
-        n_classes, given = len(self.space.classes), self.prior.classes
-        if given is not None:
-            if np.shape(given) not in ((), (n_classes,)):
-                raise InputError(
-                    f"The prior gives {np.size(given)} class concentrations, "
-                    f"but the model has {n_classes} classes."
-                )
-            return constant(np.full(n_classes, given, float))
+        n_classes = len(self.space.classes)
+        if self.prior.classes is not None:
+            return constant(self._fixed_shapes())
         concentration = Normal("concentration", *self.prior.log_concentration, log=True)
         if not self.is_centred:
             return Smooth([concentration], _even, _even_gradient, (np.ones(n_classes),))
         centre = higher_order.curves(self.space)
         variables = [concentration, *centre.variables]
         return Smooth(variables, _centred, _centred_gradient, centre.constants)
+
+    def _fixed_shapes(self) -> Floats:
+        n_classes = len(self.space.classes)
+        given = np.asarray(1.0 if self.prior.classes is None else self.prior.classes)
+        if np.shape(given) not in ((), (n_classes,)):
+            raise InputError(
+                f"The prior gives {np.size(given)} class concentrations, "
+                f"but the model has {n_classes} classes."
+            )
+        return np.full(n_classes, given, float)
 
     def describe(self) -> str:
         if self.prior.classes is not None:
@@ -66,7 +71,7 @@ class Free(Population):
 
     @property
     def n_unseen_parameters(self) -> int:
-        return len(self.member_of) - 1 - self.n_parameters
+        return len(self.member_of) - 1 - int(self.member_of.max())
 
     def maximise(self, counts: Floats, x: Floats | None) -> tuple[Floats, None]:
         return counts / counts.sum(), None
@@ -89,7 +94,7 @@ class Free(Population):
         return probs
 
     def contains(self, other: Population) -> bool:
-        return True
+        return not other.columns
 
     def log_prior(self, values: Any) -> Floats | float:
         if self.smooth.variables:

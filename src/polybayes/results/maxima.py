@@ -14,7 +14,7 @@ from polybayes.results.posteriors import posteriors_at
 _SAME_SHARES = 0.005
 
 
-def maxima(spec: Specification, patterns: Patterns, ends: Sequence[Solution]) -> pd.DataFrame:
+def rival_maxima(spec: Specification, patterns: Patterns, ends: Sequence[Solution]) -> pd.DataFrame:
     """See `Estimate.maxima`. The ``ends`` of the starts come best first."""
     best = ends[0]
     distinct: list[Solution] = []

@@ -20,6 +20,7 @@ from polybayes.results.identifiability import ASKED, identifiability
 from polybayes.results.predictive import PredictiveChecks, checks_of
 from polybayes.results.review import findings, methods, sections
 from polybayes.results.review.parts import NamedTable, Part, Run
+from polybayes.results.review.samples import SampleReview
 from polybayes.results.simulation import Simulation, is_truth_of
 
 # Sections stand in the order of the workflow: these, then any others, then the checks.
@@ -40,12 +41,13 @@ class Review[M: FittedModel](Part):
     table_names: tuple[str, ...] = (
         *("item_probabilities", "class_probabilities", "items"),
         *("reliability", "fit_indices", "findings"),
+        *SampleReview.table_names,
     )
 
     def __init__(self, fit: Fit[M], facts: dict[str, str], run: Run) -> None:
         self.fit, self.facts, self.run = fit, facts, run
         self.noun = str(fit.spec.classes.name)
-        self.parts: list[Part] = [run, self]
+        self.parts: list[Part] = [run, self, SampleReview(fit)]
 
     @cached_property
     def verdict(self) -> Verdict:
