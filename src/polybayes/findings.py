@@ -28,7 +28,7 @@ class Kind:
     advice: str = ""
     checked: bool = True  # false for the finding that a check could not be made
 
-    def found(self, level: str, subject: Iterable[Any] = (), /, **figures: Any) -> "Finding":
+    def found(self, level: str, subject: Iterable[Any] = (), /, **figures: Any) -> Finding:
         """A finding of this kind."""
         return Finding(self, level, tuple(subject), figures)
 

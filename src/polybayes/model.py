@@ -235,7 +235,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         class_probs: Any = None,
         item_probs: Any = None,
         name: str | None = None,
-    ) -> "pm.Model":
+    ) -> pm.Model:
         """The PyMC model, with the classes summed out.
 
         Inside a ``with pm.Model():`` block it is added to that model. The observed variable is
@@ -261,7 +261,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         self._require_pymc_model(coded, "The PyMC model")
         return build(model.spec, coded, class_probs, item_probs, name)
 
-    def posterior(self, idata: "xr.DataTree", responses: Any, *, name: str | None = None) -> P:
+    def posterior(self, idata: xr.DataTree, responses: Any, *, name: str | None = None) -> P:
         """Take draws from a model made by `to_pymc` back as a posterior, oriented and checked.
 
         ``name`` picks one of several calls of `to_pymc`.

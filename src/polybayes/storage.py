@@ -55,7 +55,7 @@ def read[R](path: str | Path, restore: Callable[[str, xr.DataTree], R]) -> R:
         version = tree.attrs.get("polybayes_format")
         if version is not None and version <= FORMAT_VERSION:
             return restore(tree.attrs["polybayes_kind"], tree)
-    except (MemoryError, UnknownPopulation):
+    except MemoryError, UnknownPopulation:
         raise
     except Exception as error:  # damage to a file without a checksum can show as any error
         raise damaged from error

@@ -115,7 +115,11 @@ def test_what_a_matrix_cannot_show_is_said():
     assert found == {"thin attribute": ("c",), "twin attributes": ("a", "b")}
     assert q_findings.entries(chances).level == "caution"
     effects = pd.DataFrame({"a": [0.5, -0.4, 0.02]}, ["good", "backward", "weak"])
-    assert [f.subject[0] for f in q_findings.items(effects, 500)] == ["backward", "backward", "weak"]
+    assert [f.subject[0] for f in q_findings.items(effects, 500)] == [
+        "backward",
+        "backward",
+        "weak",
+    ]
 
 
 def test_each_way_to_fix_entries():

@@ -19,7 +19,7 @@ def as_set(states):
 
 
 def closure(states, join):
-    while extra := {tuple(map(join, a, b)) for a in states for b in states} - states:
+    while extra := {tuple(map(join, a, b, strict=True)) for a in states for b in states} - states:
         states = states | extra
     return states
 

@@ -80,7 +80,7 @@ def _run_chains(
     """
     chains: list[xr.DataTree] = []
     seeds = rng.integers(2**62, size=len(points)).tolist()
-    for batch in batched(zip(points, seeds, strict=True), n_threads(run.n_jobs)):
+    for batch in batched(zip(points, seeds, strict=True), n_threads(run.n_jobs), strict=False):
         running = [
             nutpie.sample(
                 replace(compiled, initial_point_func=lambda _, point=point: point.copy()),

@@ -201,7 +201,7 @@ class Examiner:
         figures = _figures(h, se, *steps, len(counts) - 1)
         return figures if table.runs_against else self._with_falls(figures, counts)
 
-    def _over_rest_score(self, scale: TestedScale, scored: "_Scored") -> dict[str, ItemFigures]:
+    def _over_rest_score(self, scale: TestedScale, scored: _Scored) -> dict[str, ItemFigures]:
         responses, tables = scale.responses, scale.tables
         in_score = np.array([table.in_score for table in tables])
         against = [table.item for table in tables if table.runs_against]

@@ -41,7 +41,7 @@ class ManifestTable:
         scores = self.scores.astype(int) if (self.scores % 1 == 0).all() else self.scores
         return pd.DataFrame(self.counts, index, pd.Index(scores, name="score"))
 
-    def pooled(self) -> "ManifestTable":
+    def pooled(self) -> ManifestTable:
         """The table with its smallest score groups merged, at their mean score.
 
         Over all the items' tables, a score group of one is that person's row of answers.
@@ -117,7 +117,7 @@ def given_table(table: Any, item: str) -> ManifestTable:
     """Check a table of counts that the user made. A DataFrame's labels are kept."""
     try:
         counts = np.asarray(table, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The table must be a rectangle of counts, and nothing else.") from None
     if counts.ndim != 2 or len(counts) < 2 or counts.shape[1] < 1:
         raise InputError(
@@ -191,7 +191,7 @@ def _aligned_score(score: Any, index: pd.Index) -> Floats:
         score = score.reindex(index)
     try:
         values = pd.Series(score).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("`score` must be one number for each row of the responses.") from None
     if len(values) != len(index):
         raise InputError(f"`score` has {len(values)} values for {len(index)} rows of responses.")

@@ -1,7 +1,5 @@
 """The result of a monotonicity test."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

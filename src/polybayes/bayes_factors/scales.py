@@ -82,7 +82,9 @@ def read_named(
         known = set(map(key, named))
         if named:
             wanted = named + [item for item in as_list(further) if key(item) not in known]
-    return as_responses(data, items=wanted, categories=categories)
+    responses = as_responses(data, items=wanted, categories=categories)
+    responses.require_unweighted("Mokken's method, with its Bayes factors,")
+    return responses
 
 
 def _split(responses: Responses, members: dict[str, list[Any]]) -> dict[str, Responses]:

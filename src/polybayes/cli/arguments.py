@@ -2,16 +2,17 @@
 
 import re
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from polybayes import __version__
-from polybayes.cli.scales import add_scales_options
 from polybayes.cli.learning import add_q_matrix_options
 from polybayes.cli.sample_options import add_design_options, add_group_options
+from polybayes.cli.scales import add_scales_options
 
 _EXAMPLES = """examples:
   polybayes demo
+  polybayes check q.csv --form dina
   polybayes gpdm answers.csv --q-matrix q.csv --id student --missing -9 --out results
   polybayes polim answers.csv --reverse calm,relaxed --out results
   polybayes learn-q-matrix answers.csv --attributes 2-5 --out results
@@ -64,14 +65,10 @@ def build_parser() -> ArgumentParser:
     )
     add = gpdm.add_argument_group("model").add_argument
     add("--q-matrix", required=True, metavar="FILE", help="items by attributes, 1 where needed")
-    add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
-    add("--form", **_LIST, help="saturated (default), dina, dino, acdm, llm, rrum; or ITEM=FORM")
-    add(
-        "--hierarchy",
-        **_LISTS,
-        metavar="CHAIN",
-        help="attributes, each needed for the next; repeatable",
-    )
+    _q_matrix_options(add)
+    add("--sequential", action="store_true", help="items are solved in steps; ITEM=FORM,FORM")
+    add("--select-forms", action="store_true", help="give each item its simplest adequate form")
+    add("--combine", **_LISTS, metavar="NAME=ITEMS", help="dependent items to sum; repeatable")
     add(
         "--population",
         **_LIST,
@@ -80,6 +77,12 @@ def build_parser() -> ArgumentParser:
     )
     add("--monotone", action="store_true", help="more attributes never lower the answers")
     _fitting(gpdm, ["bayes", "em"])
+
+    check = command("check", "check a Q-matrix before any data exist", "FILE")
+    check.add_argument("q_matrix", metavar="FILE", help="items by attributes, 1 where needed")
+    check.add_argument("--encoding", help="of a text file (default: UTF-8)")
+    _q_matrix_options(check.add_argument)
+    check.set_defaults(quiet=False, header=None)
 
     polim = command(
         "polim", "fit or learn a knowledge structure", "RESPONSES [--states FILE] --out DIR"
@@ -147,6 +150,18 @@ def build_parser() -> ArgumentParser:
     report.add_argument("fit", metavar="FIT", help="a fit.nc, or its folder")
     _output(report)
     return parser
+
+
+def _q_matrix_options(add: Callable[..., Any]) -> None:
+    add("--model-header", action=BooleanOptionalAction, help="whether that file has a header")
+    add("--levels", action=BooleanOptionalAction, help="whether a 2 in it is an attribute's level")
+    add("--form", **_LIST, help="saturated (default), dina, dino, acdm, llm, rrum; or ITEM=FORM")
+    add(
+        "--hierarchy",
+        **_LISTS,
+        metavar="CHAIN",
+        help="attributes, each needed for the next; repeatable",
+    )
 
 
 def _responses(parser: ArgumentParser) -> None:

@@ -1,8 +1,11 @@
 """The commands. Each returns whether Ctrl-C cut its sampling short."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 import polybayes as pb
 from polybayes.cli.console import Console
@@ -19,12 +22,11 @@ from polybayes.cli.outputs import (
     write_test,
 )
 from polybayes.cli.reading import read, read_model, read_new
-from polybayes.cli.scales import run_scales, score_scales
 from polybayes.cli.samples import Requested, population_of, reading_arguments, tell_groups
-from polybayes.cli.values import chains, keyed, listed, named
-from polybayes.errors import InputError, listing, require_count
+from polybayes.cli.scales import run_scales, score_scales
+from polybayes.cli.values import by_name, chains, keyed, listed
+from polybayes.errors import InputError, require_count
 from polybayes.gpdm.review import GPDMReview
-from polybayes.inputs.names import repeated
 from polybayes.polim.review import ExtractionReview, PoLIMReview
 from polybayes.reports.page import write_report
 from polybayes.reports.spreadsheet import write_csv
@@ -50,23 +52,45 @@ def demo(args: Namespace, console: Console) -> bool:
 
 def gpdm(args: Namespace, console: Console) -> bool:
     """Fit a GPDM."""
+    args.seed = fixed_seed(args.seed)  # one seed for the selection of forms and the fit
     options, inputs = _fit_options(args, console), [args.responses, args.q_matrix]
     with Folder(args.out, fit_files(GPDMReview, Requested), args.overwrite, inputs) as folder:
-        q_matrix = read_model(pb.read_q_matrix, args.q_matrix, args)
         model = pb.GPDM(
-            q_matrix,
+            _q_matrix(args),
             _form(args),
+            sequential=args.sequential,
+            levels=args.levels,
             hierarchy=chains(args.hierarchy),
             monotone=args.monotone,
             population=population_of(args),
         )
-        result = _fit(model, read(args, console, model.items), args.method, options)
+        responses = read(args, console, model.items)
+        if testlets := by_name("combine", args.combine):
+            model, responses = model.combine(testlets), responses.combine(testlets)
+        if args.select_forms:
+            selection = model.fit(responses, **_run(args, console)).select_forms()
+            console.say("\nSelected the items' forms. The fit takes them as known.")
+            console.lines(selection.description().items())
+            model = selection.model
+        result = _fit(model, responses, args.method, options)
         review = write_fit(result, folder, console, [Requested(result, args)])
         console.say("\nShare who master each attribute, with its 95% interval:")
         console.table(result.prevalence().drop(columns="sd"))
         tell_groups(result, console)
         tell_files(folder, console)
     return review.run.interrupted
+
+
+def check(args: Namespace, console: Console) -> bool:
+    """Check a Q-matrix."""
+    found = pb.check_q_matrix(
+        _q_matrix(args), _form(args), hierarchy=chains(args.hierarchy), levels=args.levels
+    )
+    console.say()
+    console.lines(found.description().items())
+    console.say()
+    console.table(found.attributes)
+    return False
 
 
 def polim(args: Namespace, console: Console) -> bool:
@@ -125,14 +149,12 @@ def learn_q_matrix(args: Namespace, console: Console) -> bool:
 
 def monotonicity(args: Namespace, console: Console) -> bool:
     """Test whether each item's categories are in order."""
-    scales, run = named("--scale", args.scale), _run(args, console)
-    if twice := repeated(name for name, _ in scales):
-        raise InputError(f"`scale` names {listing(twice)} more than once.")
+    scales, run = by_name("scale", args.scale), _run(args, console)
     with Folder(args.out, TEST_FILES, args.overwrite, [args.responses]) as folder:
-        responses = read(args, console, [item for _, items in scales for item in items])
+        responses = read(args, console, [item for items in scales.values() for item in items])
         test = pb.monotonicity(
             responses,
-            scales=dict(scales) or None,
+            scales=scales or None,
             score_items=listed(args.score_items),
             **_given(args, _TEST) | run,
         )
@@ -207,13 +229,18 @@ def _fit(model: Any, responses: Any, method: str, options: dict[str, Any]) -> An
     return model.fit(responses, method=method, **options)
 
 
-def _form(args: Namespace) -> str | dict[str, str]:
+def _q_matrix(args: Namespace) -> pd.DataFrame:
+    return read_model(partial(pb.read_q_matrix, levels=args.levels), args.q_matrix, args)
+
+
+def _form(args: Namespace) -> str | dict[str, Any]:
+    """Several forms for one item go by step."""
     given = keyed("--form", args.form) or ["saturated"]
-    if any(len(forms) != 1 for forms in (given.values() if isinstance(given, dict) else [given])):
+    if isinstance(given, dict) and all(given.values()):
+        return {item: forms[0] if len(forms) == 1 else forms for item, forms in given.items()}
+    if isinstance(given, dict) or len(given) > 1:
         raise InputError("`form` takes one form for all items, or ITEM=FORM for some of them.")
-    if isinstance(given, dict):
-        return {item: forms[0].lower() for item, forms in given.items()}
-    return given[0].lower()
+    return given[0]
 
 
 def _search(given: dict[str, Any]) -> dict[str, Any]:

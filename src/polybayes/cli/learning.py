@@ -1,7 +1,5 @@
 """The commands that learn a table. The parser imports this file, so what is heavy loads later."""
 
-from __future__ import annotations
-
 import re
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator, Sequence

@@ -9,7 +9,7 @@ import pandas as pd
 
 from polybayes.cli.console import Console
 from polybayes.cli.samples import columns_in, reading_arguments
-from polybayes.cli.values import grouped, keyed, listed, named
+from polybayes.cli.values import grouped, keyed, listed
 from polybayes.errors import InputError, listing
 from polybayes.inputs.columns import COUNT_NAMES, is_background_name
 from polybayes.inputs.header import NoHeaderError

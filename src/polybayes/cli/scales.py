@@ -1,14 +1,12 @@
 """The scales command. The parser imports this file, so what is heavy loads inside the functions."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from polybayes.cli.console import Console
-from polybayes.cli.values import named
-from polybayes.errors import InputError, listing
+from polybayes.cli.values import by_name
+from polybayes.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,20 +43,17 @@ def run_scales(args: Namespace, run: dict[str, Any], console: Console) -> bool:
     from polybayes.cli.folder import Folder
     from polybayes.cli.outputs import FIT, REPORT, _tell, _write, tell_files
     from polybayes.cli.reading import read
-    from polybayes.inputs.names import repeated
     from polybayes.scales.analysis import analyse_scales
 
-    scales = named("--scale", args.scale)
-    if twice := repeated(name for name, _ in scales):
-        raise InputError(f"`scale` names {listing(twice)} more than once.")
+    scales = by_name("scale", args.scale)
     if scales and args.lower is not None:
         raise InputError("`lower` is for selecting scales, but `scale` gives them.")
     given = {name: getattr(args, name) for name in (*_OPTIONS, "min_answered")}
     options = {name: value for name, value in given.items() if value is not None}
     files = [FIT, REPORT, *(f"{name}.csv" for name in _TABLES)]
     with Folder(args.out, files, args.overwrite, [args.responses]) as folder:
-        responses = read(args, console, [item for _, items in scales for item in items])
-        analysis = analyse_scales(responses, dict(scales) or None, **options, **run)
+        responses = read(args, console, [item for items in scales.values() for item in items])
+        analysis = analyse_scales(responses, scales or None, **options, **run)
         review = analysis._review()
         _write(analysis, _tables(analysis, responses, console), review, folder, console)
         console.say()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from polybayes.errors import InputError
+from polybayes.errors import InputError, listing
 
 _KEYED = re.compile(r"(.*?[^<>=,\s])\s*=(.*)", re.DOTALL)  # ">=5" is a code, and has no key
 
@@ -40,14 +40,16 @@ def grouped(codes: dict[str, list[str]] | list[str] | None) -> Any:
     return codes and [c.split("+") if re.fullmatch(r"\d+(\+\d+)+", c) else c for c in codes]
 
 
-def named(option: str, groups: Sequence[Sequence[str]] | None) -> list[tuple[str, list[str]]]:
-    """The (name, values) of a repeatable option whose values all need a name."""
-    pairs: list[tuple[str, list[str]]] = []
+def by_name(option: str, groups: Sequence[Sequence[str]] | None) -> dict[str, list[str]]:
+    """The values of a repeatable option, which all need a name of their own."""
+    values: dict[str, list[str]] = {}
     for words in groups or ():
-        if not isinstance(found := keyed(option, words), dict):
-            raise InputError(f"{option} takes a name and its values, as in {option} name=a,b.")
-        pairs += found.items()
-    return pairs
+        if not isinstance(found := keyed(f"--{option}", words), dict):
+            raise InputError(f"--{option} takes a name and its values, as in --{option} name=a,b.")
+        if twice := [name for name in found if name.casefold() in map(str.casefold, values)]:
+            raise InputError(f"`{option}` names {listing(twice)} more than once.")
+        values |= found
+    return values
 
 
 def chains(groups: Sequence[Sequence[str]] | None) -> list[list[str]] | None:

@@ -59,6 +59,7 @@ def select_forms(fit: Fit[Design], alpha: float) -> FormSelection:
     require_probability(alpha=alpha)
     if fit.model.sequential:
         raise InputError("The forms of steps are not selected; compare fits by `pb.compare`.")
+    fit.responses.require_unweighted("The selection of forms")
     model, tested = fit.model, np.flatnonzero(fit.model.q_matrix.sum(axis=1) > 1).tolist()
     specs = {form: model.replace(form=form, prior=None).spec for form in FORMS}
     if any(model.forms[model.items[j]] != "saturated" for j in tested):

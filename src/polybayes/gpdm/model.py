@@ -238,8 +238,9 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     def description(self) -> dict[str, str]:
         """The model and its priors, line by line."""
         forms = Counter(self.forms.values())
+        kind = "Sequential GPDM" if self.sequential else "GPDM"
         lines = {
-            "Model": f"{'Sequential ' if self.sequential else ''}GPDM, {len(self.items)} items, {len(self.profiles):,} profiles",
+            "Model": f"{kind}, {len(self.items)} items, {len(self.profiles):,} profiles",
             "Attributes": ", ".join(
                 name if len(own) == 1 else f"{name} (levels 0 to {len(own)})"
                 for name, own in self.levels.items()

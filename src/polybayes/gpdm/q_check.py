@@ -90,17 +90,18 @@ def check_q_matrix(
     form: str | Mapping[str, str] = "saturated",
     *,
     hierarchy: Hierarchy | None = None,
+    levels: bool | None = None,
 ) -> QMatrixCheck:
     """Check whether a Q-matrix can identify a model, before any data exist.
 
     The conditions are those for binary items, and suffice for polytomous ones too. For DINA and
-    DINO they are also necessary. Where they do not decide, as with a hierarchy, levels or steps, the rank of the
-    Jacobian at a random point is taken.
+    DINO they are also necessary. Where they do not decide, as with a hierarchy, levels or steps,
+    the rank of the Jacobian at a random point is taken.
 
     Parameters
     ----------
     q_matrix : DataFrame, path or array
-    form, hierarchy
+    form, hierarchy, levels
         As in `GPDM`.
 
     Returns
@@ -122,8 +123,9 @@ def check_q_matrix(
     >>> check.level, check.attributes["to_add"].tolist()
     ('problem', [0, 1])
     """
-    q_matrix = read_q_matrix(q_matrix)
-    model = GPDM(q_matrix, form, sequential=q_matrix.index.nlevels > 1, hierarchy=hierarchy)
+    q_matrix = read_q_matrix(q_matrix, levels=levels)
+    sequential = q_matrix.index.nlevels > 1
+    model = GPDM(q_matrix, form, sequential=sequential, hierarchy=hierarchy, levels=levels)
     needs = model.q_matrix.to_numpy(bool)
     incomplete = list(cautions.profiles_not_told_apart(model))
     found = list(q_conditions.column_faults(model))

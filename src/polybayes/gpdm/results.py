@@ -1,7 +1,5 @@
 """What a fitted GPDM adds to every result."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

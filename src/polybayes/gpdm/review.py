@@ -190,7 +190,9 @@ class GPDMReview(Review[Design]):
         caption = "Dark is the chance of passing a step, among those of a group who reached it."
         if len(shown) < len(self.fit.spec.names):
             caption += f" Shown are the first {len(shown)} items."
-        figures = (plot_steps(self.fit, list(items), 0.95) for items in batched(shown, 4))
+        figures = (
+            plot_steps(self.fit, list(items), 0.95) for items in batched(shown, 4, strict=False)
+        )
         yield Picture.of("The steps", caption, "result.plot_steps()", *figures)
         table = step_probabilities(self.fit, 0.95)
         yield Table.of("The steps as numbers", table, most=1500, folded=True)

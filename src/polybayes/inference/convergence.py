@@ -119,14 +119,14 @@ class Convergence:
     mode_weights: tuple[float, ...] = ()  # largest first, if the chains sit in different modes
 
     @classmethod
-    def of(cls, spec: Specification, idata: "xr.DataTree") -> "Convergence":
+    def of(cls, spec: Specification, idata: xr.DataTree) -> Convergence:
         """Check a posterior's draws."""
         classes, cells = (idata["posterior"][name].values for name in ("class_probs", "item_probs"))
         values, table = monitored(spec, classes, cells, conditional_in(spec, idata["posterior"]))
         return cls.from_table(diagnose(values, table).reset_index(drop=True), idata)
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame, idata: "xr.DataTree") -> "Convergence":
+    def from_table(cls, table: pd.DataFrame, idata: xr.DataTree) -> Convergence:
         """Complete a table of diagnostics with what the draws say of the run."""
         posterior, stats = idata["posterior"], idata.children.get("sample_stats", {})
         divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0

@@ -77,7 +77,7 @@ def resampled(weights: Floats, n_draws: int, size: int) -> Ints:
     return np.searchsorted(running, (np.arange(size) + 0.5) / size)
 
 
-def mode_table(idata: "xr.DataTree") -> pd.DataFrame:
+def mode_table(idata: xr.DataTree) -> pd.DataFrame:
     """See `Posterior.modes`."""
     posterior, n_chains = idata["posterior"], idata["posterior"].sizes["chain"]
     by_chain = pd.DataFrame({"mode": 1, "weight": 1 / n_chains}, range(n_chains))

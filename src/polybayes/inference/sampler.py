@@ -42,7 +42,7 @@ class Sampler:
         self.period = int(np.clip(round(2 * between / sweeps.seconds), 2, 40))
 
     @classmethod
-    def of(cls, spec: Specification, patterns: Fitted) -> "Sampler":
+    def of(cls, spec: Specification, patterns: Fitted) -> Sampler:
         """With the kind of sweep that suits the problem's size."""
         if isinstance(patterns, Sample):
             classes = conditional_of(spec).vectors_over(patterns)

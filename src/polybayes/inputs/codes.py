@@ -117,7 +117,7 @@ class Column:
     order: tuple[Code, ...] | None = None  # of an ordered categorical
 
     @classmethod
-    def of(cls, cells: pd.Series) -> "Column":
+    def of(cls, cells: pd.Series) -> Column:
         """Factorise a column of any type."""
         if isinstance(cells.dtype, pd.CategoricalDtype):
             values = [as_code(value) for value in cells.array.categories.tolist()]
@@ -140,7 +140,7 @@ class Column:
                 tally[code] = tally.get(code, 0) + n
         return tally
 
-    def without(self, missing: Iterable[Code], keep: Iterable[Code] = ()) -> "Column":
+    def without(self, missing: Iterable[Code], keep: Iterable[Code] = ()) -> Column:
         """Blank the missing codes, and words such as ``NA`` unless they are to be kept."""
         dropped, kept = set(map(code_key, missing)), set(map(code_key, keep))
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from polybayes.arrays import Ints
+from polybayes.arrays import Bools, Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import as_code
 from polybayes.inputs.names import key
@@ -22,7 +22,7 @@ def entries_of(
         if not (cells == 0).any():
             cells[pd.isna(cells)] = 0
 
-    def refuse(wrong: Ints, advice: str = "") -> InputError:
+    def refuse(wrong: Bools, advice: str = "") -> InputError:
         row, column = np.argwhere(wrong)[0]
         entry = "an empty cell" if cells[row, column] is None else listing([cells[row, column]])
         return InputError(
@@ -64,7 +64,8 @@ def by_step(entries: Ints, items: list[str], steps: list[int], names: list[str])
     due = table.groupby("item", sort=False).cumcount() + 1
     if len(odd := table.index[table.index.get_level_values("step") != due].unique("item")):
         raise InputError(
-            f"The Q-matrix must number the steps of item {listing(odd)} 1, 2, 3 and so on, once each."
+            f"The Q-matrix must number the steps of item {listing(odd)} 1, 2, 3 and so on, "
+            "once each."
         )
     if len(idle := table.index[~table.any(axis=1)]):
         item, step = idle[0]

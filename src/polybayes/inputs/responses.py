@@ -25,8 +25,8 @@ from polybayes.inputs.membership import (
     sum_scores,
     warn_of_direction,
 )
+from polybayes.inputs.names import Names, by_item, find, key
 from polybayes.inputs.rescoring import merged_scales, mirrors, turned, turned_ranks
-from polybayes.inputs.names import Names, as_list, by_item, find, key
 from polybayes.inputs.sampling import SamplingDesign
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.scoring import arrange_like, code_sheet, recode
@@ -72,22 +72,22 @@ class Coding:
         """The raw codes that stand for no answer, for the items that have any."""
         return {item: scale.missing for item, scale in self.scales.items() if scale.missing}
 
-    def select(self, items: Sequence[str]) -> "Coding":
+    def select(self, items: Sequence[str]) -> Coding:
         """The coding of some of the items, in the given order."""
         scales = {item: self.scales[item] for item in items}
         dropped = (item for item in self.scales if item not in scales)
         return Coding(scales, replace(self.layout, ordered=True), (*self.ignored, *dropped))
 
-    def with_scales(self, scales: Mapping[str, Scale]) -> "Coding":
+    def with_scales(self, scales: Mapping[str, Scale]) -> Coding:
         """The coding with some items' scales replaced."""
         return replace(self, scales=self.scales | dict(scales))
 
-    def for_simulation(self) -> "Coding":
+    def for_simulation(self) -> Coding:
         """The coding of answers that are drawn in these categories, and so were never raw."""
         scales = self.scales.items()
         return Coding({item: replace(scale, missing=(), precoded=True) for item, scale in scales})
 
-    def apply(self, data: Any) -> "Responses":
+    def apply(self, data: Any) -> Responses:
         """Code new answers into the same items, order and categories, exactly once.
 
         Parameters
@@ -115,7 +115,7 @@ class Coding:
         ranks, scales = recode(data.ranks, data.coding.scales, self.scales)
         return replace(data, ranks=ranks, coding=replace(data.coding, scales=scales))
 
-    def apply_to_sheet(self, sheet: Sheet) -> "Responses":
+    def apply_to_sheet(self, sheet: Sheet) -> Responses:
         """`apply`, for answers that have been found in their table."""
         ranks, coding = code_sheet(sheet, self.scales), replace(self, layout=sheet.layout)
         return Responses.from_sheet(sheet, ranks, coding, sheet.table.notes)
@@ -128,7 +128,7 @@ class Coding:
         return _nested(record, list)
 
     @classmethod
-    def from_dict(cls, record: Mapping[str, Any]) -> "Coding":
+    def from_dict(cls, record: Mapping[str, Any]) -> Coding:
         """Rebuild a coding from `to_dict`."""
         record = _nested(dict(record), tuple)
         scales = {scale.pop("item"): Scale(**scale) for scale in record["scales"]}
@@ -187,7 +187,7 @@ class Responses:
             object.__setattr__(self, "background", pd.DataFrame(index=self.index))
 
     @classmethod
-    def from_sheet(cls, sheet: Sheet, ranks: Ints, coding: Coding, notes: Notes) -> "Responses":
+    def from_sheet(cls, sheet: Sheet, ranks: Ints, coding: Coding, notes: Notes) -> Responses:
         """The coded answers of a table, with its ids, counts and background."""
         background = sheet.variables()
         return cls(ranks, sheet.index, sheet.counts, coding, notes=notes, background=background)
@@ -199,7 +199,7 @@ class Responses:
         categories: Mapping[str, Iterable[Code]],
         index: pd.Index | None = None,
         counts: Ints | None = None,
-    ) -> "Responses":
+    ) -> Responses:
         """Label simulated ranks, without checks. A fit scores them as they are, unreversed."""
         scales = {
             item: Scale.of(
@@ -278,7 +278,7 @@ class Responses:
         rows[inverse] = np.arange(len(inverse))
         return Patterns(self.ranks[rows], np.bincount(inverse, self.weights), inverse)
 
-    def select(self, items: Names) -> "Responses":
+    def select(self, items: Names) -> Responses:
         """The named items, in that order."""
         names = find(items, self.items, "The selection")
         if not names:
@@ -289,7 +289,7 @@ class Responses:
         ranks = self.ranks.take([position[name] for name in names], axis=1)
         return replace(self, ranks=ranks, coding=self.coding.select(names))
 
-    def combine(self, testlets: Testlets) -> "Responses":
+    def combine(self, testlets: Testlets) -> Responses:
         """Make locally dependent items one, whose answer is the sum of their ranks.
 
         The sum is missing if any of them is. The model has a ``combine`` too, and new respondents
@@ -303,7 +303,7 @@ class Responses:
         ranks, scales = combined(self.ranks, self.coding.scales, testlets)
         return replace(self, ranks=ranks, coding=replace(self.coding, scales=scales))
 
-    def take(self, rows: Ints | Sequence[int] | slice) -> "Responses":
+    def take(self, rows: Ints | Sequence[int] | slice) -> Responses:
         """The rows at these positions, or under a mask. Every item keeps its categories."""
         ranks = np.ascontiguousarray(self.ranks[rows])
         positions = np.arange(len(self.ranks))[rows]
@@ -313,7 +313,7 @@ class Responses:
             design=self.design and self.design.take(positions),
         )
 
-    def merge(self, item: Names | None, codes: Iterable[Code]) -> "Responses":
+    def merge(self, item: Names | None, codes: Iterable[Code]) -> Responses:
         """Make neighbouring categories of an item one.
 
         Parameters
@@ -326,7 +326,7 @@ class Responses:
         """
         return self.rescaled(merged_scales(self.coding.scales, item, codes))
 
-    def reverse(self, items: Names) -> "Responses":
+    def reverse(self, items: Names) -> Responses:
         """Mirror items on their scale, as ``reverse=`` does in `read_responses`.
 
         Parameters
@@ -370,7 +370,7 @@ class Responses:
 
     def dichotomize(
         self, at: Code | Mapping[str, Code] | None = None, *, items: Names | None = None
-    ) -> "Responses":
+    ) -> Responses:
         """Score items 1 from a category upwards, and 0 below it.
 
         Parameters
@@ -401,7 +401,7 @@ class Responses:
             scales[item] = scale.split(rank)
         return self.rescaled(scales)
 
-    def with_categories(self, categories: Categories) -> "Responses":
+    def with_categories(self, categories: Categories) -> Responses:
         """State the categories, in codes after reversal: for all items, or as a dict by item."""
         stated = by_item("categories", categories, self.items, self.coding.ignored)
         return self.rescaled(
@@ -414,7 +414,7 @@ class Responses:
             }
         )
 
-    def rescaled(self, scales: Mapping[str, Scale]) -> "Responses":
+    def rescaled(self, scales: Mapping[str, Scale]) -> Responses:
         """The same answers, with some items on scales that widen or merge their present ones."""
         if not scales:
             return self
@@ -481,7 +481,7 @@ class Responses:
         )
 
     @classmethod
-    def from_record(cls, record: dict[str, Any], coding: Coding) -> "Responses":
+    def from_record(cls, record: dict[str, Any], coding: Coding) -> Responses:
         """The inverse of `to_record`."""
         return cls(
             *(record["ranks"], record["index"], record["counts"], coding),

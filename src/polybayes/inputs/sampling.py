@@ -101,7 +101,7 @@ class SamplingDesign:
         for weights in others:
             rows = np.flatnonzero(weights != self.weights)  # in a jackknife, few
             changes = sums(rows, (weights - self.weights)[rows])
-            moved = statistics(*map(np.add, whole, changes))
+            moved = statistics(*map(np.add, whole, changes, strict=True))
             for variance, value, centre in zip(variances, moved, centres, strict=True):
                 variance += factor * np.nan_to_num(value - centre, posinf=0, neginf=0) ** 2
         return variances
@@ -119,7 +119,7 @@ class SamplingDesign:
         is_clustered = len(np.unique(self.clusters)) < len(self.clusters)
         return not is_clustered or len(np.unique(self.clusters[members])) > 1
 
-    def take(self, rows: Any) -> "SamplingDesign":
+    def take(self, rows: Any) -> SamplingDesign:
         """The design of some of the rows."""
         by_row = {name: getattr(self, name)[rows] for name in ("raw_weights", "clusters")}
         return replace(self, replicates=self.replicates[rows], **by_row)
@@ -170,7 +170,7 @@ class SamplingDesign:
         return {f"design_{name}": v for name, v in asdict(self).items() if np.size(v)}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "SamplingDesign | None":
+    def from_record(cls, record: dict[str, Any]) -> SamplingDesign | None:
         """The inverse of `to_record`; None if the record holds no design."""
         own = {k.removeprefix("design_"): v for k, v in record.items() if k.startswith("design_")}
         if not own:

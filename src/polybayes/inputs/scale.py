@@ -40,7 +40,7 @@ class Scale:
     binary: bool = False
 
     @classmethod
-    def of(cls, codes: Iterable[Code], **settings: object) -> "Scale":
+    def of(cls, codes: Iterable[Code], **settings: object) -> Scale:
         """A scale with one category per code."""
         codes = tuple(codes)
         return cls(tuple(zip(codes)), codes, **settings)  # type: ignore[arg-type]
@@ -104,7 +104,7 @@ class Scale:
             )
         return rank
 
-    def merged(self, item: str, codes: Iterable[Code]) -> "Scale":
+    def merged(self, item: str, codes: Iterable[Code]) -> Scale:
         """Make neighbouring categories one, under the lowest number or the joined words."""
         codes = as_codes(codes)
         ranks = sorted({self.rank(item, code) for code in codes})
@@ -131,12 +131,12 @@ class Scale:
             code = next((category for category in ascending if category >= code), code)
         return self.rank(item, code)
 
-    def split(self, rank: int) -> "Scale":
+    def split(self, rank: int) -> Scale:
         """Two categories: 1 from this rank upwards and 0 below it."""
         groups = (sum(self.groups[:rank], ()), sum(self.groups[rank:], ()))
         return replace(self, groups=groups, categories=(0, 1))
 
-    def widened(self, item: str, codes: Sequence[Code]) -> "Scale":
+    def widened(self, item: str, codes: Sequence[Code]) -> Scale:
         """The scale with exactly these codes (after reversal), keeping its merges."""
         if tuple(codes) in (self.categories, self.codes):
             return self

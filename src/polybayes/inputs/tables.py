@@ -72,7 +72,7 @@ class Table:
         """The columns' names, without the marks of `Responses.to_frame`."""
         return [unmarked(name) for name in self.frame.columns.tolist()]
 
-    def noting(self, label: str, text: str, **changes: Any) -> "Table":
+    def noting(self, label: str, text: str, **changes: Any) -> Table:
         """A changed table that says what was done to it."""
         return replace(self, notes=(*self.notes, (label, text)), **changes)
 

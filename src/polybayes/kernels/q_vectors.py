@@ -247,9 +247,9 @@ def _middle_shapes(prior: QPrior, item: int, form: int, rows: Floats) -> Floats:
 @kernel
 def _log_likelihood(counts: Floats, probs: Floats) -> float:
     value = 0.0
-    for row, column in np.ndindex(counts.shape):
+    for row, column in np.ndindex(*counts.shape):
         if counts[row, column] > 0:
-            value += counts[row, column] * np.log(probs[row, column])
+            value += float(counts[row, column] * np.log(probs[row, column]))
     return value
 
 

@@ -63,7 +63,7 @@ def update_slots(
     n_items, n_slots, width = counts.shape
     logs, work = np.zeros(errors.shape), np.empty(width)
     for item, level, answer in np.ndindex(errors.shape):
-        logs[item, level, answer] = np.log(max(errors[item, level, answer], FLOOR))
+        logs[item, level, answer] = np.log(np.maximum(errors[item, level, answer], FLOOR))
     if len(assigned) > 1:
         _births(slots, prior.base, logs, ranks, assigned, people[0], counts, rng)
     tallies = np.zeros(errors.shape)
@@ -204,7 +204,7 @@ def _births(
         n_used += people[slot] > 0
     for _ in range(min(_BIRTHS, len(assigned))):
         person = int(rng.random() * len(assigned))
-        n, old = np.intp(assigned[person, 0]), np.intp(assigned[person, 1])
+        n, old = int(np.intp(assigned[person, 0])), int(np.intp(assigned[person, 1]))
         alone = people[old] == 1
         n_others = n_used - alone  # slots that others are in
         if n_others == len(people):

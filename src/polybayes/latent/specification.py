@@ -42,7 +42,7 @@ class Specification(Layout):
         return self.stated_population.over(self.space, self.prior, self.equivalent[1])
 
     @cached_property
-    def common(self) -> "Specification":
+    def common(self) -> Specification:
         """The model of respondents whose background is unknown."""
         return replace(self, stated_population=Free()) if self.population.columns else self
 

@@ -86,7 +86,7 @@ class Diagnostics:
     traces: Floats
 
     @classmethod
-    def of(cls, values: Floats, names: Sequence[tuple[str, str]]) -> "Diagnostics":
+    def of(cls, values: Floats, names: Sequence[tuple[str, str]]) -> Diagnostics:
         """From (quantity, chain, draw), and each quantity's variable and label.
 
         An entry that is nearly always 0 needs few draws, so entries are judged by their error.

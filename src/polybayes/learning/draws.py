@@ -35,7 +35,7 @@ class Draws:
     def __init__(self, draws: Sequence[Draw], lanes: Lanes) -> None:
         self.all, self.lanes = list(draws), lanes
 
-    def thinned(self, most: int) -> "Draws":
+    def thinned(self, most: int) -> Draws:
         """At most so many, evenly spaced."""
         size = min(most, len(self.all))
         return Draws([self.all[i * len(self.all) // size] for i in range(size)], self.lanes)
@@ -74,7 +74,7 @@ class Draws:
         return record
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> "Draws":
+    def from_record(cls, record: Mapping[str, Any]) -> Draws:
         """The inverse of `to_record`."""
         fields = []
         for name in Draw._fields:

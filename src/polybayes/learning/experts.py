@@ -22,9 +22,19 @@ def read_experts(q_matrix: Any, responses: Any) -> tuple[pd.DataFrame, Responses
             name = frame.shape[1] if isinstance(frame.columns, pd.RangeIndex) else _FILLER
             filled = frame.copy()
             filled[name] = 1
-            stated, coded = align_q_matrix(filled, responses)
+            stated, coded = _aligned(filled, responses)
             return stated.iloc[:, :-1], coded
-    return align_q_matrix(q_matrix, responses)
+    return _aligned(q_matrix, responses)
+
+
+def _aligned(q_matrix: Any, responses: Any) -> tuple[pd.DataFrame, Responses]:
+    stated, coded = align_q_matrix(q_matrix, responses)
+    if stated.index.nlevels > 1 or (stated > 1).any(axis=None):
+        raise InputError(
+            "A Q-matrix with steps or levels cannot be learned; give one row of 0 and 1 for each "
+            "item."
+        )
+    return stated, coded
 
 
 def read_fixed(fixed: Any, stated: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,8 @@ def fit_classes(
     blocks, people = build_blocks(patterns.ranks, width), patterns.counts.sum()
     rows = np.arange(n_items * n_classes, dtype=np.uint32).reshape(n_items, n_classes)
     table: Floats = np.eye(width)[starting_levels(patterns, base[:, 0], n_classes, rng).T] + base
-    shares, loglik = np.ones((1, n_classes)), -np.inf
+    shares: Floats = np.ones((1, n_classes))
+    loglik = -np.inf
     for _ in range(_MOST_ITERATIONS):
         probs = np.ascontiguousarray(table / table.sum(axis=2, keepdims=True)).reshape(-1, width)
         model = Parameters(rows, shares / shares.sum(), probs, LANES)

@@ -29,7 +29,7 @@ class Steps(NamedTuple):
     names: list[str]
 
     @classmethod
-    def of(cls, categories: Mapping[str, Sequence[Code]]) -> "Steps":
+    def of(cls, categories: Mapping[str, Sequence[Code]]) -> Steps:
         """The only step of a binary item goes by the item's name."""
         rows = [
             (j, rank, (item, code), item if len(codes) == 2 else f"{item} ≥ {code}")

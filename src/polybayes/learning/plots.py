@@ -66,11 +66,19 @@ def plot_entries(
     for (row, k), p in np.ndenumerate(blocks["Learned"]):
         if 0.005 <= p < 0.995:
             colour = "white" if p > 0.65 else INK
-            write(ax, x[k] + 0.5, row + 0.55, f"{p:.2f}"[1:], ha="center", size=7.5, color=colour)
+            write(
+                ax,
+                float(x[k]) + 0.5,
+                row + 0.55,
+                f"{p:.2f}"[1:],
+                ha="center",
+                size=7.5,
+                color=colour,
+            )
     if experts is not None and fixed is not None:
         for row, k in np.argwhere(learned.to_numpy() != experts.to_numpy()):
             for start in (k, x[k]):
-                box = (start + 0.04, row + 0.06), 0.92, 0.88
+                box = (float(start) + 0.04, row + 0.06), 0.92, 0.88
                 ax.add_patch(Rectangle(*box, fill=False, ec=RED, lw=1.5, clip_on=False))
         rows, columns = np.nonzero(fixed.to_numpy(bool))
         ax.plot(columns + 0.5, rows + 0.5, "o", ms=4, mfc="white", mec=INK, mew=0.7)
@@ -95,8 +103,7 @@ def plot_recurrence(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     figure, ax = panel(ax, xlabel="Share of the population", ylabel="Share of draws with the state")
     recurs = table["recurrence"] >= RECURS
     for own, face in ((table[recurs], BLUE), (table[~recurs], "none")):
-        style = {"mfc": face, "mec": BLUE, "ms": 4.5, "alpha": 0.75}
-        ax.plot(own["estimate"], own["recurrence"], "o", **style)
+        ax.plot(own["estimate"], own["recurrence"], "o", mfc=face, mec=BLUE, ms=4.5, alpha=0.75)
     ax.axhline(RECURS, color=GREY, lw=0.8, linestyle=":")
     ax.set(xlim=(0, 1.08 * table["estimate"].max()), ylim=(-0.03, 1.05))
     ax.locator_params(axis="x", nbins=5)

@@ -27,7 +27,7 @@ def orient(chain: QChain) -> None:
     """
     state, prior, n = chain.state, chain.prior, chain.n_attributes
     q, effects = bits_of(state.q, n), effects_of(state.table)
-    order = np.arange(n)
+    order: Ints = np.arange(n)
     if prior.judged.any():
         order = matching(q, 2 * bits_of(prior.stated, n) - 1 + 1e-3 * q, _breaches(q, prior))
     old = relabelling(order, int(numbers_of(effects.sum(axis=0) < 0)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ class QMatrixReview(Part):
         if self.changes is not None and len(self.changes):
             caption = "With the probability that the experts' entry is wrong."
             yield Table.of("Changes", self.changes, caption, most=40, digits=2)
-        folded = {"most": n_items, "digits": 2, "folded": True}
-        yield Table.of("The probabilities as numbers", self.probabilities, **folded)
+        folded = partial(Table.of, most=n_items, digits=2, folded=True)
+        yield folded("The probabilities as numbers", self.probabilities)
         caption = "What mastery adds to an item's mean answer, as a share of its scale."
-        yield Table.of("The attributes' effects", self.effects, caption, **folded)
+        yield folded("The attributes' effects", self.effects, caption)

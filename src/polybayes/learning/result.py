@@ -1,7 +1,5 @@
 """What a learned Q-matrix and a learned structure have in common."""
 
-from __future__ import annotations
-
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -161,7 +159,7 @@ class Learned(Described):
             "found": dict(self._found),
         }
         if include_data and isinstance(data := self._data, Responses):
-            record |= {"ranks": data.ranks, "counts": data.counts, "index": data.index}
+            record |= data.to_record()
         else:
             self._require_anonymous()
         tree = storage.pack(record | self._draws.to_record(), {})
@@ -175,7 +173,7 @@ class Learned(Described):
         record = storage.unpack(tree)
         data: Data = (coding := Coding.from_dict(record["coding"]))
         if "ranks" in record:
-            data = Responses(record["ranks"], record["index"], record["counts"], coding)
+            data = Responses.from_record(record, coding)
         diagnostics = Diagnostics(record["diagnostics"], record["traces"])
         rest = (record[name] for name in ("found", "seed", "n_respondents"))
         return cls(data, Draws.from_record(record), diagnostics, *rest)

@@ -13,6 +13,7 @@ MOST_PATTERNS, MOST_ANSWERS = 50_000, 2_000_000  # distinct ones, and the answer
 
 def learning_sample(responses: Responses, rng: np.random.Generator) -> Patterns:
     """All who answered anything or, since time goes by patterns, a random sample of very many."""
+    responses.require_unweighted("Learning a table")
     n_items, (ranks, counts, _) = len(responses.items), responses.patterns
     owner, advice = "The test to learn from", "select some `items`"
     require_within(n_items, MOST_ITEMS, "items", owner, advice)

@@ -61,7 +61,7 @@ class StructureChain:
         self.prior = prior = SlotPrior(base, n_categories, CONCENTRATION / n_slots)
         n_items, width = prior.base.shape
         self.see(patterns)
-        self.people = np.zeros((1, n_slots))
+        self.people: Floats = np.zeros((1, n_slots))
         levels = starting_levels(patterns, prior.base, n_slots, rng)
         is_cell = (base[:, :, None] * base[:, None]) > 0
         errors = is_cell * (1 + 4 * n_categories[:, None, None] * np.eye(width))
@@ -86,7 +86,7 @@ class StructureChain:
         """
         everyone, size = self.patterns, _FIRST_STAGE
         while 2 * size < everyone.counts.sum():
-            self.see(thinned(everyone, size / everyone.counts.sum(), self.rng))
+            self.see(thinned(everyone, size / float(everyone.counts.sum()), self.rng))
             for _ in range(n_steps):
                 self.step()
             size *= 8

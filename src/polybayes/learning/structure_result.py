@@ -1,7 +1,5 @@
 """A knowledge structure that was learned from responses."""
 
-from __future__ import annotations
-
 from functools import cache, cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any

@@ -43,7 +43,7 @@ class Item:
     lower: Ints = field(default_factory=lambda: np.empty((0, 0), int))  # as in `Restrictions`
     design: Floats | None = None  # row x effect, in an additive item
     curve: Any = None  # row x attribute, as a DataFrame, if the rows' prior is centred on a curve
-    steps: Sequence["Item"] = ()  # binary items, if this one is solved in steps
+    steps: Sequence[Item] = ()  # binary items, if this one is solved in steps
 
     @property
     def n_parameters(self) -> int:
@@ -125,7 +125,7 @@ class Layout:
         return Restrictions(_as_array(parts), lower, _as_array(steps), step_lower, self.step_rows)
 
     @cached_property
-    def steps(self) -> "Layout":
+    def steps(self) -> Layout:
         """The steps of the items that have any."""
         return Layout([step for item in self.items for step in item.steps])
 

@@ -37,7 +37,7 @@ def _distances(metric: OneMetric, n: int, item: str) -> Floats:
     values = [[metric(i, j) for j in range(n)] for i in range(n)] if callable(metric) else metric
     try:
         matrix = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     # The triangle inequality plays no part in the conditions, and the paper's example breaks it.
     if not (np.array_equal(np.sign(matrix), np.sign(steps)) and np.allclose(matrix, matrix.T)):

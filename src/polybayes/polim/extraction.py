@@ -91,7 +91,7 @@ class Extraction(Described):
             raise InputError("Nobody was held out; extract with a holdout, or pass `on='all'`.")
         return self.holdout if on == "holdout" else self.responses
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, *, ax: Axes | None = None) -> Figure:
         """Both discrepancies against the number of states, with the selected structure marked."""
         from polybayes.polim.plots import plot_extraction
 
@@ -162,6 +162,7 @@ def extract_structure(
     """
     require_count(splits=splits)
     coded, seed = as_responses(responses), fixed_seed(seed)
+    coded.require_unweighted("The extraction of states")
     rng = np.random.default_rng(seed)
     searched = _searched(coded, holdout, rng)
     pool = _subset(coded, searched).patterns

@@ -136,7 +136,7 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         """Closure under union and intersection, and forward and backward gradedness."""
         return StructureProperties(self)
 
-    def plot_structure(self, *, ax: "Axes | None" = None) -> "Figure":
+    def plot_structure(self, *, ax: Axes | None = None) -> Figure:
         """The Hasse diagram of up to 64 states."""
         from polybayes.polim.plots import plot_structure
 

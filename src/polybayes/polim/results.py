@@ -1,7 +1,5 @@
 """What a fitted PoLIM adds to every result."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd

@@ -51,7 +51,7 @@ class PoLIMStudy(Study):
 
     parameters: pd.DataFrame
 
-    def plot(self, **condition: float) -> "Figure":
+    def plot(self, **condition: float) -> Figure:
         """Recovery in the first condition that matches, as ``plot(monotone=True)`` (Figs. 1, 2)."""
         from polybayes.polim.plots import plot_recovery
 

@@ -17,7 +17,7 @@ from polybayes.priors.smooth import Smooth
 from polybayes.priors.vectors import Vectors
 from polybayes.space.space import Mirror, Space
 
-KINDS: dict[str, type["Population"]] = {}
+KINDS: dict[str, type[Population]] = {}
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Population(ABC):
     def generic(self, rng: np.random.Generator) -> Floats:
         """Random class probabilities, far from the boundary."""
 
-    def contains(self, other: "Population") -> bool:
+    def contains(self, other: Population) -> bool:
         """Whether the other is this population, or a special case of it."""
         return self == other
 

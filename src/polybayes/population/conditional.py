@@ -150,7 +150,7 @@ class Conditional(Free):
         """The background variables in use."""
         return complete_columns(responses.background, self.columns, f"The population {self!r}")
 
-    def _require_members(self, responses: Responses, fitted: "Conditional") -> None:
+    def _require_members(self, responses: Responses, fitted: Conditional) -> None:
         table, design = self.table_of(responses), responses.design
         weights = responses.weights * (responses.ranks >= 0).any(axis=1)
         for name, levels in fitted.subgroups.items():

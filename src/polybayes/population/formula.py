@@ -100,7 +100,7 @@ def _names_in(text: str) -> list[tuple[str, bool]]:
         raise refusal
     try:
         return names(ast.parse(plain, mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         raise refusal from None
 
 

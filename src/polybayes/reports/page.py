@@ -40,8 +40,8 @@ class Picture:
 
     @classmethod
     def of(
-        cls, title: str, caption: str, call: str, *figures: "Figure", phone: Iterable["Figure"] = ()
-    ) -> "Picture":
+        cls, title: str, caption: str, call: str, *figures: Figure, phone: Iterable[Figure] = ()
+    ) -> Picture:
         """Draw the figures now, as SVG. On a narrow screen, ``phone`` replaces the first ones."""
         pairs = zip_longest(map(_image, figures), map(_image, phone))
         return cls(title, caption, call, [image | {"phone": narrow} for image, narrow in pairs])
@@ -69,7 +69,7 @@ class Table:
         most: int = 12,
         digits: int = 3,
         folded: bool = False,
-    ) -> "Table":
+    ) -> Table:
         """The first rows of a frame, with its named index and without columns that are blank."""
         shown = frame.head(most)
         columns = [
@@ -188,7 +188,7 @@ def _cell(value: Any, digits: int) -> str:
     return f"{value:,}" if isinstance(value, int | np.integer) else str(value)
 
 
-def _image(figure: "Figure") -> dict[str, Any]:
+def _image(figure: Figure) -> dict[str, Any]:
     """As an image and not inline, an SVG can neither run anything nor clash with another's ids."""
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=200, metadata=dict.fromkeys(["Date", "Creator"]))

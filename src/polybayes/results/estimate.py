@@ -1,7 +1,5 @@
 """Point estimates, by maximum likelihood or minimum discrepancy."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self

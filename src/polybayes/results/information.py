@@ -13,9 +13,9 @@ from polybayes.arrays import Bools, Floats, Ints
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.restrictions import ADDITIVE, LOG, LOGIT, PEAKED, STEPS
 from polybayes.latent.specification import Specification
+from polybayes.latent.strata import Fitted, conditional_of, posteriors_of
 from polybayes.measurement.layout import Layout
 from polybayes.measurement.steps import cells_by_chance, step_counts, step_table
-from polybayes.latent.strata import Fitted, conditional_of, posteriors_of
 from polybayes.population.conditional import Sample
 from polybayes.priors.vectors import contrasts
 

@@ -225,7 +225,9 @@ class PointFit[M: FittedModel](Fit[M]):
         A refit that started at the estimate would stay near it where the likelihood is flat.
         """
         rough = replace(self.estimator, starts=1, **_ROUGH)
-        best = rough.run(self.spec, recounted(self.patterns, self._resampled(rng)), rng, n_jobs=1)[0]
+        best = rough.run(self.spec, recounted(self.patterns, self._resampled(rng)), rng, n_jobs=1)[
+            0
+        ]
         return best.class_probs, best.item_probs
 
     def _resampled(self, rng: np.random.Generator) -> Floats | Ints:

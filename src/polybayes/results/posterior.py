@@ -1,7 +1,5 @@
 """Posterior draws, and the checks that follow from them."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 

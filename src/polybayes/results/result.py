@@ -1,7 +1,5 @@
 """What estimates and posteriors have in common."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import reduce

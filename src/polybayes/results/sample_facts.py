@@ -22,7 +22,7 @@ class SampleFacts(NamedTuple):
     subgroup_degrees: Sequence[int] = ()
 
     @classmethod
-    def of(cls, spec: Specification, responses: Responses) -> "SampleFacts":
+    def of(cls, spec: Specification, responses: Responses) -> SampleFacts:
         """Those of fitted responses."""
         design, members = responses.design, []
         if isinstance(population := spec.population, Conditional):

@@ -21,7 +21,7 @@ THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
 
 
-def log_prior(spec: Specification, idata: "xr.DataTree") -> Floats:
+def log_prior(spec: Specification, idata: xr.DataTree) -> Floats:
     """(chain, draw), up to a constant: the priors that a user chooses.
 
     The population and the measurement give their own, if the draws hold their variables. Those
@@ -50,7 +50,7 @@ def log_prior(spec: Specification, idata: "xr.DataTree") -> Floats:
 
 
 def sensitivity(
-    spec: Specification, posterior: "xr.Dataset", prior: Floats, likelihood: Floats
+    spec: Specification, posterior: xr.Dataset, prior: Floats, likelihood: Floats
 ) -> pd.DataFrame:
     """How far each monitored quantity moves when the log prior or log-likelihood is scaled."""
     from arviz_stats.base import array_stats

@@ -51,7 +51,7 @@ class ItemOrdering(Described):
     scales: pd.DataFrame
 
     @classmethod
-    def joined(cls, parts: Mapping[str, "ItemOrdering"]) -> "ItemOrdering":
+    def joined(cls, parts: Mapping[str, ItemOrdering]) -> ItemOrdering:
         """Several scales' results under their names."""
         return cls(
             by_scale({name: part.pairs for name, part in parts.items()}),

@@ -86,6 +86,7 @@ def select_scales(
     if reverse not in (None, True, False):
         raise BadArgument("reverse", f"must be True or False here, not {reverse!r}.")
     responses = as_responses(responses, items=items, categories=categories)
+    responses.require_unweighted("The selection of scales")
     search = Search.of(responses, pairwise, alpha)
     found = {bound: search.select(bound, bool(reverse)) for bound in bounds}
     index = pd.Index(responses.items, name="item")

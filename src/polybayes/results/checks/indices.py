@@ -16,6 +16,7 @@ from polybayes.results.checks.correlations import expected_correlations, observe
 from polybayes.results.checks.margins import Margins
 from polybayes.results.checks.replication import predictive_p
 from polybayes.results.fit import Fit
+from polybayes.results.samples.subgroups import require_same_people_throughout
 
 MOST_ITEMS = 1000
 PEOPLE_PER_PATTERN = 5  # on average, for G-squared to follow its chi-squared distribution
@@ -38,6 +39,8 @@ def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
 
     require_probability(prob=prob)
     fit.require_consistent("M2")
+    fit.responses.require_unweighted("M2")
+    require_same_people_throughout(fit, "M2")
     spec, patterns = fit.spec, fit.responses.patterns
     require_within(len(spec.items), MOST_ITEMS, "items", "M2")
     most, margins = (_BRIEF if brief else _FULL).most_for(spec), Margins(spec, patterns)

@@ -1,7 +1,5 @@
 """The methods of every result that concern groups and covariates."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
