@@ -1,5 +1,7 @@
 """Groups, regressions and designs by EM, against plain NumPy and the truth."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -172,13 +174,19 @@ def test_a_bad_background_is_refused_by_its_cause(frame, change, population, cau
         fit(read(frame.assign(**change), weights="w", clusters="school"), population)
 
 
+UNWEIGHTED = [pb.monotonicity, pb.scalability, pb.select_scales, pb.reliability, pb.item_ordering]
+UNWEIGHTED += [pb.local_dependence, pb.analyse_scales, pb.extract_structure, pb.learn_structure]
+UNWEIGHTED += [pb.learn_q_matrix]
+
+
 def test_what_cannot_honour_a_design_or_groups_says_so(frame, clustered, regression, posterior):
     plain, model = fit(clustered), pb.GPDM(Q)
     for call in (
         lambda: model.to_pymc(clustered),
         lambda: model.sample(clustered, sampler="nuts"),
         lambda: pb.likelihood_ratio_test(plain, regression),
-        plain.adjust_q_matrix,
+        *(plain.adjust_q_matrix, plain.select_forms, plain.fit_indices, plain.item_fit),
+        *(partial(analysis, clustered) for analysis in UNWEIGHTED),
         posterior.loo,
     ):
         with pytest.raises(pb.InputError, match="cannot honour a sampling design"):
