@@ -28,22 +28,27 @@ validation:
   omitted_files: warn
 nav:
   - Getting started: index.md
+  - Which model?: which-model.md
   - Preparing data: data.md
-  - Methods:
+  - Analysing:
       - Cognitive diagnosis (GPDM): gpdm.md
       - Knowledge structures (PoLIM): polim.md
-      - Monotonicity: monotonicity.md
+      - Learning a Q-matrix or structure: learning.md
+      - Groups, covariates and surveys: samples.md
       - Questionnaire scales: scales.md
-  - Working with fits:
+      - Monotonicity: monotonicity.md
+  - Checking and reporting:
       - Checking a fit: checks.md
+      - Reading the report: report.md
+      - Scoring and saving: saving.md
+      - Command line: command-line.md
+  - Going further:
       - Posteriors: posteriors.md
+      - Maximum likelihood: maximum-likelihood.md
       - Working in ArviZ: arviz.md
       - Your own PyMC model: pymc.md
-      - Maximum likelihood: maximum-likelihood.md
-      - Scoring and saving: saving.md
-      - Reading the report: report.md
-      - Command line: command-line.md
   - Background:
+      - Glossary: glossary.md
       - Reference implementations: reference.md
       - Validation: validation.md
       - Performance: performance.md

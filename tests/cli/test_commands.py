@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import polybayes as pb
+from tests.variants import Q_MATRIX, model_of, simulate
 
 DATA = "answers.csv --id who --missing -9 --reverse calm --seed 1"
 EM = f"gpdm {DATA} --q-matrix q.csv --method em"
@@ -221,3 +222,40 @@ def test_real_data_end_with_a_report(line, data, run, tmp_path, monkeypatch):
     monkeypatch.chdir(data)
     assert run(f"{line} --seed 1 --out", tmp_path).status == 0
     assert "What to do next" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_check_names_what_a_q_matrix_lacks(survey, run):
+    Path("thin.csv").write_text("item,a,b\nx,1,0\ny,1,0\nz,1,1\nv,1,1\nw,1,1\n")
+    done = run("check thin.csv --form DINA")
+    assert done.status == 0
+    assert "No sample can identify" in done.out
+    assert "1 item of 'b' alone" in done.out
+
+
+def test_forms_are_selected_and_items_combined(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulated = simulate(model_of("dina"), 1500)
+    simulated.to_frame().to_csv("answers.csv", index=False)
+    Q_MATRIX.rename_axis("item").to_csv("q.csv")
+    line = "gpdm answers.csv --q-matrix q.csv --method em --seed 1 --out out"
+    assert run(f"{line} --select-forms --combine both=i2,i4").status == 0
+    forms = pb.load("out/fit.nc").model.forms
+    assert (forms["i6"], forms["i7"], "both" in forms, "i2" in forms) == (
+        "dina",
+        "dina",
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"), [("saturated-steps", "--sequential"), ("saturated-levels", "--levels")]
+)
+def test_steps_and_levels_give_pythons_fit(variant, options, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = model_of(variant)
+    simulate(model, 500).to_frame().to_csv("answers.csv", index=False)
+    model.arguments()["q_matrix"].to_csv("q.csv")
+    done = run(f"gpdm answers.csv --q-matrix q.csv --method em --seed 1 --out out {options}")
+    assert done.status == 0
+    assert pb.load("out/fit.nc").loglik == pytest.approx(model.fit("answers.csv", seed=1).loglik)

@@ -96,7 +96,8 @@ class Sampler:
 
     def state_at(self, draw: Draw) -> State:
         """A chain's state, before any sweep."""
-        probs = self.classes.grouped(np.tile(draw.class_probs, self.classes.n_vectors))
+        shape = self.classes.n_vectors, len(self.spec.classes)
+        probs = self.classes.grouped(np.broadcast_to(draw.class_probs, shape).copy())
         counts = Counts(np.zeros(probs.shape), np.zeros(self.spec.is_cell.shape))
         return State(draw.x, probs, draw.tables, counts)
 

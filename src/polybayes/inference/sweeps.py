@@ -72,13 +72,7 @@ class EnumeratedSweeps:
         restricted = measurement.restricted(tables)
         if self.is_weighted:
             for _ in range(n_sweeps):
-                offsets = rng.random(len(self._running) // _RUN + 1).repeat(_RUN)[
-                    : len(self._running) - 1
-                ]
-                people = np.floor(self._running[1:] + offsets) - np.floor(
-                    self._running[:-1] + offsets
-                )
-                nobody = np.empty((0, 2), np.uint32)
+                people, nobody = self._rounded(rng), np.empty((0, 2), np.uint32)
                 state.counts = sweep(self.blocks, people, *given[2:], restricted, 1, nobody, rng)
             return
         # A sweep comes last, so that the counts are those of the state.
@@ -88,6 +82,12 @@ class EnumeratedSweeps:
             resplit(self.pairs, self.ranks, assigned, model, class_shapes[0], rng)
             n_sweeps -= n_sweeps // 2
         state.counts = sweep(*given, restricted, n_sweeps, np.empty((0, 2), np.uint32), rng)
+
+    def _rounded(self, rng: np.random.Generator) -> Floats:
+        """By pattern, a whole number of people whose mean is its weight."""
+        n = len(self.frequencies)
+        offsets = rng.random(n // _RUN + 1).repeat(_RUN)[:n]
+        return np.floor(self._running[1:] + offsets) - np.floor(self._running[:-1] + offsets)
 
 
 def neighbouring_sets(spec: Specification) -> Ints:
