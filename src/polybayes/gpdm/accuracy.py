@@ -50,7 +50,7 @@ def measurement(fit: Fit[Design]) -> pd.DataFrame:
 def separation(fit: Fit[Design], answered: Bools, people: Floats) -> Floats:
     r"""By attribute: how often its items tell apart two profiles that differ in it alone.
 
-    That chance is about :math:`\Phi(\sqrt{2B})` for answers at Bhattacharyya distance B. It is
+    That chance is about $\Phi(\sqrt{2B})$ for answers at Bhattacharyya distance B. It is
     averaged over the ``people`` who have each row of ``answered``. The best item is left out,
     since a fit can always make a poorly measured attribute the copy of one item.
     """

@@ -39,10 +39,10 @@ from polybayes.space.profiles import (
 class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     r"""The general polytomous diagnosis model of Chen and de la Torre (2018).
 
-    A respondent has a profile :math:`\alpha` of mastered attributes. The answer to item j depends
-    only on :math:`\eta_j`, the profile reduced to the attributes that the Q-matrix lists for it:
+    A respondent has a profile $\alpha$ of mastered attributes. The answer to item j depends
+    only on $\eta_j$, the profile reduced to the attributes that the Q-matrix lists for it:
 
-    .. math:: P(x) = \sum_\alpha p(\alpha) \prod_j P_{x_j}(\eta_j)
+    $$P(x) = \sum_\alpha p(\alpha) \prod_j P_{x_j}(\eta_j)$$
 
     Parameters
     ----------

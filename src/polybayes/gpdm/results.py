@@ -123,8 +123,10 @@ class GPDMResult(Result):
     def item_effects(self, link: str | None = None, prob: float = 0.95) -> pd.DataFrame:
         r"""The baseline, main effects and interactions, by item, category and effect (Eq. 2, 6).
 
-        .. math:: F[P_c(\eta)] = \beta_{c0} + \sum_g \beta_{cg} \eta_g
-            + \sum_{g < g'} \beta_{cgg'} \eta_g \eta_{g'} + \dots
+        $$
+        F[P_c(\eta)] = \beta_{c0} + \sum_g \beta_{cg} \eta_g
+        + \sum_{g < g'} \beta_{cgg'} \eta_g \eta_{g'} + \dots
+        $$
 
         The lowest category takes the rest, and has no effects of its own.
 

@@ -127,9 +127,9 @@ class SamplingDesign:
     def covariance(self, values: Callable[[Ints], Floats], width: int) -> Floats:
         r"""The covariance of ``width`` weighted totals, given the values of any rows.
 
-        With cluster totals :math:`t_{hi}`, of which stratum h has :math:`n_h`, it is
+        With cluster totals $t_{hi}$, of which stratum h has $n_h$, it is
 
-        .. math:: \sum_h \frac{n_h}{n_h - 1} \sum_i (t_{hi} - \bar t_h)(t_{hi} - \bar t_h)'
+        $$\sum_h \frac{n_h}{n_h - 1} \sum_i (t_{hi} - \bar t_h)(t_{hi} - \bar t_h)'$$
 
         and with replicates, ``factor`` times the sum of their squared distances from the total.
         """

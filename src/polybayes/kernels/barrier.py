@@ -1,7 +1,7 @@
 r"""The M-step for monotone and additive GPDM items, by Newton's method with a log barrier.
 
-Categories 1 and up follow :math:`F(P_c) = D \beta_c` for a design matrix D, and category 0 takes
-the rest. The objective and the barrier are both sums of :math:`w \ln s`, where each s is a
+Categories 1 and up follow $F(P_c) = D \beta_c$ for a design matrix D, and category 0 takes
+the rest. The objective and the barrier are both sums of $w \ln s$, where each s is a
 probability or the gain in a cumulative probability from one more attribute. The problem is
 convex, and its maximum global, except for polytomous items under the logit or log link.
 """

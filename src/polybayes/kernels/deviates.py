@@ -2,8 +2,10 @@ r"""Dirichlet vectors in coordinates that suit Hamiltonian dynamics.
 
 A vector is a row of gamma variables over their sum. The logarithm of each is written as
 
-.. math:: y = \ln(1 + b) + 2 \ln \log_4(1 + 3 e^{w / 2}) - \ln(1 + e^{-z}) / b, \qquad
-    w = \ln \frac{b}{1 + b} + \frac{z}{\sqrt{1 + b}}
+$$
+y = \ln(1 + b) + 2 \ln \log_4(1 + 3 e^{w / 2}) - \ln(1 + e^{-z}) / b, \qquad
+w = \ln \frac{b}{1 + b} + \frac{z}{\sqrt{1 + b}}
+$$
 
 where b is its prior shape plus the people that the data are worth for it. This is close to the
 gamma's quantile function: the last term is the long lower tail of a small shape, and in the upper

@@ -1,6 +1,6 @@
 r"""The likelihood of a restricted latent class model, and what follows from it.
 
-.. math:: P(x | s) = \sum_c \pi_{sc} \prod_j \theta_{j,\, g(j, c),\, x_j}
+$$P(x | s) = \sum_c \pi_{sc} \prod_j \theta_{j,\, g(j, c),\, x_j}$$
 
 for a respondent in stratum s. The expected counts are EM's E-step. Divided by the
 probabilities they are the gradient.

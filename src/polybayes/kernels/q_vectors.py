@@ -5,7 +5,7 @@ and a row of probabilities for each group of profiles. Its two *end* rows, for n
 attributes, have fixed Dirichlet priors. Under a gate there are no others. Otherwise the row of a
 group that masters a share h of them is Dirichlet around the line between the ends,
 
-.. math:: \theta_h \sim \mathrm{Dir}\big(\kappa \, [(1 - h) \theta_0 + h \theta_1] + 1/2\big)
+$$\theta_h \sim \mathrm{Dir}\big(\kappa \, [(1 - h) \theta_0 + h \theta_1] + 1/2\big)$$
 
 and the form says how closely. Items learn from each other how common each form is, how many
 attributes an item needs, and how often the experts are wrong.

@@ -5,7 +5,7 @@ under a small concentration it rarely starts an empty class at all. Here the peo
 classes are pooled, and the first class's part u of the pair's probability is updated with their
 choice between the two summed out:
 
-.. math:: p(u) \propto \mathrm{Beta}(u; \alpha_a, \alpha_b) \prod_i [u L_{ia} + (1 - u) L_{ib}]
+$$p(u) \propto \mathrm{Beta}(u; \alpha_a, \alpha_b) \prod_i [u L_{ia} + (1 - u) L_{ib}]$$
 
 One step can thus start, empty or exchange the classes.
 """

@@ -2,8 +2,10 @@ r"""The centre of the default prior of a GPDM's rows: a monotone curve for each 
 
 A row is Dirichlet around an adjacent-category logit model. For the step up to category s,
 
-.. math:: \ln \frac{\mu_s}{\mu_{s-1}} = b_s + a_s (h_s - 1/2), \qquad
-    h_s = \Big(\sum_k w_{sk} \alpha_k\Big)^\gamma
+$$
+\ln \frac{\mu_s}{\mu_{s-1}} = b_s + a_s (h_s - 1/2), \qquad
+h_s = \Big(\sum_k w_{sk} \alpha_k\Big)^\gamma
+$$
 
 with a positive slope and weights that sum to one. A small curvature gives DINO, one of 1 an
 additive item and a large one DINA. Each item learns how closely its rows keep to the curve.

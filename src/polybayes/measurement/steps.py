@@ -2,7 +2,7 @@ r"""Items solved in steps: the sequential model of Ma and de la Torre (2016).
 
 A step is a binary item that is tried only after the step before it has succeeded:
 
-.. math:: P(X = c) = p_1 \cdots p_c \, (1 - p_{c+1})
+$$P(X = c) = p_1 \cdots p_c \, (1 - p_{c+1})$$
 """
 
 from collections.abc import Sequence

@@ -135,7 +135,7 @@ def extract_structure(
     Some respondents are held out for the final fit. The others are split at random, again and
     again: two thirds are clustered, and the third D judges the states K by
 
-    .. math:: \max\{\Delta(D, K), \Delta(K, D)\}
+    $$\max\{\Delta(D, K), \Delta(K, D)\}$$
 
     the mean distance from a respondent to the nearest state, and from a state to the nearest
     respondent. The structure with the least such maximum wins. This is the paper's method, and

@@ -33,7 +33,7 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     A respondent is in a state K, which gives each item q a true level. The answer depends only
     on that level. With two levels this is the basic local independence model (BLIM).
 
-    .. math:: P(R) = \sum_K \pi_K \prod_q \epsilon_q(K(q), R(q))
+    $$P(R) = \sum_K \pi_K \prod_q \epsilon_q(K(q), R(q))$$
 
     Parameters
     ----------

@@ -12,10 +12,10 @@ def rates_from_errors(errors: ArrayLike) -> Floats:
 
     Each probability is divided by its neighbour on the side of the true level:
 
-    .. math::
-
-        \omega_{ij} = \epsilon(i, j) / \epsilon(i, j - 1) \quad (j > i), \qquad
-        \upsilon_{ij} = \epsilon(i, j) / \epsilon(i, j + 1) \quad (j < i)
+    $$
+    \omega_{ij} = \epsilon(i, j) / \epsilon(i, j - 1) \quad (j > i), \qquad
+    \upsilon_{ij} = \epsilon(i, j) / \epsilon(i, j + 1) \quad (j < i)
+    $$
 
     This is the indexing of Eq. 11. A row is half-monotone if its rates are below one.
 

@@ -40,8 +40,8 @@ class PoLIMResult(Result):
     def blim_parameters(self, prob: float = 0.95) -> pd.DataFrame:
         r"""The BLIM's parameters, by item, if all items have two levels.
 
-        The "careless error" is :math:`\beta_q = \epsilon_q(1, 0)`, and the "lucky guess" is
-        :math:`\eta_q = \epsilon_q(0, 1)`.
+        The "careless error" is $\beta_q = \epsilon_q(1, 0)$, and the "lucky guess" is
+        $\eta_q = \epsilon_q(0, 1)$.
         """
         return tables.blim_parameters(self._fit, prob)
 

@@ -156,10 +156,10 @@ class Groups(Conditional):
     def pseudo_counts(
         self, sample: Sample, class_probs: Floats, posteriors: Iterable[tuple[slice, Floats]]
     ) -> Floats | None:
-        r"""Each group gains :math:`\kappa` people who are spread like the whole.
+        r"""Each group gains $\kappa$ people who are spread like the whole.
 
         That is the posterior mean if groups are Dirichlet around the whole. The method of moments
-        finds :math:`\kappa` from how far the groups' mean mastery, or levels, exceed chance.
+        finds $\kappa$ from how far the groups' mean mastery, or levels, exceed chance.
         """
         if not self.needs_pooling(sample):
             return None

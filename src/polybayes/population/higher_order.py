@@ -1,6 +1,6 @@
 r"""Attributes that are independent given one ability (de la Torre & Douglas, 2004).
 
-.. math:: \mathrm{logit}\, P(\alpha_k = 1 | \theta) = b_k + a_k \theta, \quad \theta \sim N(0, 1)
+$$\mathrm{logit}\, P(\alpha_k = 1 | \theta) = b_k + a_k \theta, \quad \theta \sim N(0, 1)$$
 
 The variables are not b and a, whose posterior is a curved ridge, but each attribute's *easiness*,
 which is about the logit of its prevalence, and its *loading*, the inverse sinh of half its slope.

@@ -1,6 +1,6 @@
 r"""Log-linear class probabilities (Xu & von Davier, 2008), with attributes coded -1/2 and 1/2.
 
-.. math:: \ln p(\alpha) = \mu + \sum_k \lambda_k s_k + \sum_{k < l} \lambda_{kl} s_k s_l + \dots
+$$\ln p(\alpha) = \mu + \sum_k \lambda_k s_k + \sum_{k < l} \lambda_{kl} s_k s_l + \dots$$
 
 In this coding a mirror image only changes signs, and so has the same prior.
 """

@@ -1,6 +1,6 @@
 r"""A regression of the classes on covariates.
 
-.. math:: P(c | z) \propto b_c \exp(f_c' B z)
+$$P(c | z) \propto b_c \exp(f_c' B z)$$
 
 The baseline b is free. A profile's features f are its attributes, so each attribute has a
 logistic regression given the others. A state's features mark the state itself, which makes this

@@ -1,6 +1,6 @@
 r"""Class probabilities that covariates tilt away from a baseline, for the samplers.
 
-.. math:: P(c | z) \propto h_c \exp(\lambda_c + f_c' B z)
+$$P(c | z) \propto h_c \exp(\lambda_c + f_c' B z)$$
 
 for a class with features f, such as its attributes. With many profiles, h is a higher-order
 model, so that the logits need only mend it. The variables are the logits, those of h, then B.

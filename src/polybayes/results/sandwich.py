@@ -3,7 +3,7 @@ r"""Errors under a sampling design, or of a population that depends on the backg
 With H the curvature of the weighted log-likelihood, V the design's covariance of the summed
 scores and P the precision that pooling or a prior adds, the estimates have the covariance
 
-.. math:: (H + P)^{-1} (V + P) (H + P)^{-1}
+$$(H + P)^{-1} (V + P) (H + P)^{-1}$$
 
 (Binder, 1983). In a simple random sample, the scores' outer product stands for both H and V.
 """

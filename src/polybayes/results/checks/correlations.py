@@ -67,7 +67,7 @@ def expected_correlations(spec: Specification, class_probs: Floats, item_probs: 
     r"""From each pair's fitted table, averaged over (draw, class) and (draw, cell).
 
     With standardised ranks u and v, the delta method makes the sample correlation the mean of
-    :math:`\rho + uv - \rho (u^2 + v^2) / 2` over the respondents.
+    $\rho + uv - \rho (u^2 + v^2) / 2$ over the respondents.
     """
     n_items, width = len(spec.items), spec.is_cell.shape[1]
     member_of = spec.equivalent[1]

@@ -3,7 +3,7 @@ r"""Differential item functioning: do groups answer an item alike, given their c
 The groups get class probabilities of their own, and share the items. Against that fit, each
 item's table is tilted for each group,
 
-.. math:: P_g(x | row) \propto P(x | row) \exp(\delta_g' t(row, x))
+$$P_g(x | row) \propto P(x | row) \exp(\delta_g' t(row, x))$$
 
 where t is the answer among the lowest rows, that among the highest, and its squared distance
 from the middle. The score test of the deltas allows for all the model's parameters, and for the
