@@ -49,5 +49,13 @@ nav:
       - Performance: performance.md
       - Moving from R: moving-from-r.md
       - Architecture: architecture.md
-  - API reference: api.md
+  - API reference:
+      - Overview: api.md
+      - Data: api/data.md
+      - Models: api/models.md
+      - Results of both models: api/results.md
+      - Cognitive diagnosis: api/gpdm.md
+      - Knowledge structures: api/polim.md
+      - Monotonicity and scales: api/scales.md
+      - Simulation: api/simulation.md
   - Changelog: changelog.md

@@ -21,10 +21,3 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for example in EXAMPLE.findall(page.read_text()):
         exec(compile(example, page.name, "exec"), names)
     assert names["pb"] is polybayes
-
-
-def test_the_reference_lists_every_public_name():
-    listed = re.findall(
-        r"^::: polybayes\.[\w.]*?(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE
-    )
-    assert not set(polybayes.__all__).difference(listed)

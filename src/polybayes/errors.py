@@ -5,7 +5,18 @@ from numbers import Integral, Real
 
 
 class InputError(ValueError):
-    """Input that cannot be analysed. The message names the culprit and, where it can, the fix."""
+    """Input that cannot be analysed. The message names the culprit and, where it can, the fix.
+
+    It is a `ValueError`.
+
+    Examples
+    --------
+    >>> try:
+    ...     pb.simulate_gpdm(500, correlation=2)
+    ... except pb.InputError as error:
+    ...     print(error)
+    correlation must lie between 0 and 0.95, not 2.
+    """
 
 
 class BadArgument(InputError):
@@ -16,7 +27,19 @@ class BadArgument(InputError):
 
 
 class FitWarning(UserWarning):
-    """A result that should not be trusted as it stands."""
+    """A result that should not be trusted as it stands.
+
+    It is a `UserWarning`. A script can make it an error, and so stop at a doubtful fit.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+    >>> with warnings.catch_warnings(action="error", category=pb.FitWarning):
+    ...     pb.GPDM(q_matrix).fit(responses, max_iterations=2, seed=1)
+    Traceback (most recent call last):
+    polybayes.errors.FitWarning: ...
+    """
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

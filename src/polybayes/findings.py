@@ -35,7 +35,17 @@ class Kind:
 
 @dataclass(frozen=True)
 class Finding:
-    """The outcome of one check. ``subject`` names the items or attributes concerned, if any."""
+    """The outcome of one check. ``subject`` names the items or attributes concerned, if any.
+
+    Attributes
+    ----------
+    kind : Kind
+        The check: its ``name``, and the ``topic`` that a report puts it under.
+    level : {"fine", "note", "caution", "problem"}
+        How grave it is.
+    figures : dict
+        The numbers that `text` is made from.
+    """
 
     kind: Kind
     level: str
@@ -64,10 +74,28 @@ class Verdict(Described):
     level : {"fine", "caution", "problem"}
         That of the gravest finding. A note is no fault.
     headline : str
+        The verdict in a sentence.
     steps : list of str
         What to do next, the most pressing first.
     limits : str
         What no check can tell.
+    found : list of Finding
+        The rows of `findings`, with their figures.
+    n_items : int
+        The number of items that were judged.
+
+    See Also
+    --------
+    Result.verdict : The verdict on a fit.
+
+    ScaleAnalysis.verdict : The verdict on a questionnaire's scales.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> verdict = pb.analyse_scales(responses, seed=1).verdict()
+    >>> verdict.findings.columns.tolist()
+    ['level', 'topic', 'kind', 'subject', 'finding', 'next_step', 'checked']
     """
 
     level: str

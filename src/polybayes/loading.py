@@ -17,7 +17,30 @@ _MODELS: dict[str, Any] = {"GPDM": GPDM, "PoLIM": PoLIM}
 
 
 def load(path: str | Path) -> Any:
-    """Read any result that ``save`` wrote."""
+    """Read any result that ``save`` wrote.
+
+    Parameters
+    ----------
+    path : str or Path
+        A netCDF file from the ``save`` of any result.
+
+    Returns
+    -------
+    Estimate, Posterior, MonotonicityTest, ScaleAnalysis, LearnedQMatrix or LearnedStructure
+        The result, of the class that it had.
+
+    See Also
+    --------
+    Result.save : Write a fit, with or without its data.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+    >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+    >>> loaded = pb.load(fit.save("fit.nc"))
+    >>> loaded.prevalence().equals(fit.prevalence())
+    True
+    """
     return storage.read(path, _restore)
 
 

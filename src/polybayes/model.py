@@ -74,18 +74,59 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
 
     @abstractmethod
     def bind(self, responses: Any) -> tuple[Self, Responses]:
-        """The model with these responses' item names and categories, and the coded responses."""
+        """The model with these responses' item names and categories, and the coded responses.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array
+            The answers, as in `fit`.
+
+        Returns
+        -------
+        model : GPDM or PoLIM
+            The model as a fit of these responses holds it.
+        responses : Responses
+            The answers to the model's items.
+        """
 
     @abstractmethod
     def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
-        """The model's own columns of `classify`, given rows of class probabilities."""
+        """The model's own columns of `classify`, given rows of class probabilities.
+
+        Parameters
+        ----------
+        posteriors : ndarray
+            Respondents x classes.
+
+        Returns
+        -------
+        dict
+            An array for each column, by its name.
+        """
 
     def forewarnings(self, responses: Responses) -> list[str]:
-        """The grave cautions that are known before any fitting."""
+        """The grave cautions that are known before any fitting.
+
+        Parameters
+        ----------
+        responses : Responses
+            The answers, as `bind` returns them.
+
+        Returns
+        -------
+        list of str
+            A sentence for each.
+        """
         return []
 
     def arguments(self) -> dict[str, Any]:
-        """The arguments that build this model."""
+        """The arguments that build this model.
+
+        Returns
+        -------
+        dict
+            By name, as the model's class takes them.
+        """
         parts = {"population": self.population, "prior": self.prior}
         return parts | {"monotone": self.monotone, "categories": self.categories}
 
@@ -95,7 +136,24 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         return stated | {f"Prior of {noun}": population.describe()}
 
     def replace(self, **changes: Any) -> Self:
-        """A model like this one, with some arguments changed."""
+        """A model like this one, with some arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Any arguments of the model's class.
+
+        Returns
+        -------
+        GPDM or PoLIM
+            A new model. This one stays as it is.
+
+        Examples
+        --------
+        >>> model = pb.GPDM([[1, 0], [0, 1], [1, 1]])
+        >>> model.replace(form="dina").form, model.form
+        ('dina', 'saturated')
+        """
         return type(self)(**self.arguments() | changes)
 
     def _categories_or(self, default: tuple[Any, ...]) -> dict[str, tuple[Any, ...]]:
@@ -125,7 +183,9 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Parameters
         ----------
         responses : Responses, DataFrame, path or array
+            The answers. Use `read_responses` first for missing codes, reversed items or weights.
         seed : int, optional
+            Repeats the starts. Without it, the result records the one that was drawn.
         method : {"em", "md"}, default "em"
             EM, or for an unconstrained PoLIM minimum discrepancy. Neither uses the prior.
         distance : {"manhattan", "hamming"}, default "manhattan"
@@ -137,9 +197,31 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             EM stops after three cycles in a row that each gain less log-likelihood than this.
         max_iterations : int, default 10,000
             E-steps per start.
-        n_jobs : int, default all cores
+        n_jobs : int, default -1
+            The cores to use; -1 is all of them.
         progress : bool, optional
             By default bars show in a terminal or notebook.
+
+        Returns
+        -------
+        GPDMEstimate or PoLIMEstimate
+            The best end of all the starts. A `FitWarning` says if it should not be trusted.
+
+        See Also
+        --------
+        sample : The posterior, with the same tables.
+
+        References
+        ----------
+        Varadhan, R., & Roland, C. (2008). Simple and globally convergent methods for accelerating
+        the convergence of any EM algorithm. *Scandinavian Journal of Statistics, 35*, 335-353.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, seed=1)
+        >>> fit.converged, fit.n_parameters
+        (True, 191)
         """
         require_choice("method", method, ("em", "md"))
         require_choice("distance", distance, DISTANCES)
@@ -185,6 +267,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Parameters
         ----------
         responses : Responses, DataFrame, path or array
+            The answers, as in `fit`.
         seed : int, optional
             The same seed gives the same draws, on any number of cores.
         sampler : {"auto", "gibbs", "nuts"}, default "auto"
@@ -200,10 +283,37 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
             Gibbs sweeps per stored draw. By default as many as the warm-up suggests.
         effort : float, default 1
             Multiplies the cap on the length of the run.
-        n_jobs : int, default all cores
+        n_jobs : int, default -1
+            The cores to use; -1 is all of them.
         progress : bool, optional
             By default a long run says how long it is likely to take and how it stands, on
             standard error.
+
+        Returns
+        -------
+        GPDMPosterior or PoLIMPosterior
+            The draws, with their diagnostics.
+
+        See Also
+        --------
+        fit : Point estimates, with the same tables.
+
+        to_pymc : The same model, to change and to sample in PyMC.
+
+        References
+        ----------
+        Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021).
+        Rank-normalization, folding, and localization: An improved R-hat for assessing convergence
+        of MCMC. *Bayesian Analysis, 16*, 667-718.
+
+        Examples
+        --------
+        >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+        >>> posterior = pb.PoLIM(states).sample(responses, seed=1)
+        >>> posterior.converged
+        True
+        >>> posterior.class_probabilities().columns.tolist()
+        ['estimate', 'sd', 'lower', 'upper']
         """
         require_choice("sampler", sampler, ("auto", "gibbs", "nuts"))
         require_count(chains=chains, draws=draws, sweeps=sweeps)
@@ -245,6 +355,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Parameters
         ----------
         responses : Responses, DataFrame, path or array
+            The answers, as in `fit`, without a sampling design.
         class_probs : tensor or function, optional
             Your own vector by class, in the order of ``model.spec.classes``; a matrix with such a
             row for each respondent; or a function without arguments that makes either.
@@ -254,6 +365,24 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         name : str, optional
             A prefix for the variables, as in ``girls::item_probs``, so that several calls can
             share one PyMC model. Without it, later calls are named ``part2``, ``part3`` and so on.
+
+        Returns
+        -------
+        pymc.Model
+            The enclosing model, or else a new one.
+
+        See Also
+        --------
+        posterior : Take the draws back as a result.
+
+        ConjugateGibbs : A fast step for ``pm.sample``.
+
+        Examples
+        --------
+        >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+        >>> pymc_model = pb.PoLIM(states).to_pymc(responses)
+        >>> [variable.name for variable in pymc_model.observed_RVs]
+        ['responses']
         """
         from polybayes.backend.graph import build
 
@@ -264,7 +393,19 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
     def posterior(self, idata: xr.DataTree, responses: Any, *, name: str | None = None) -> P:
         """Take draws from a model made by `to_pymc` back as a posterior, oriented and checked.
 
-        ``name`` picks one of several calls of `to_pymc`.
+        Parameters
+        ----------
+        idata : xarray.DataTree
+            The draws, as ``pm.sample`` returns them.
+        responses : Responses, DataFrame, path or array
+            The answers that `to_pymc` was given.
+        name : str, optional
+            Picks one of several calls of `to_pymc`.
+
+        Returns
+        -------
+        GPDMPosterior or PoLIMPosterior
+            As from `sample`.
         """
         from polybayes.inference.draws import adopt
 
@@ -295,25 +436,51 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Parameters
         ----------
         n_respondents : int
+            The size of the sample.
         class_probs : array, optional
             By class, in the order of ``model.spec.classes``.
         item_probs : dict or array, optional
             One groups x categories table per item, or a vector in the order of
             ``model.spec.cells``.
         seed : int, optional
+            Makes the result repeatable.
 
         Returns
         -------
         Simulation
             Responses that any analysis takes, with the truth behind them. They are one
             population, without a background.
+
+        Examples
+        --------
+        >>> model = pb.GPDM([[1, 0], [0, 1], [1, 1]], categories=[0, 1, 2])
+        >>> responses = model.simulate(100, class_probs=[0.4, 0.1, 0.1, 0.4], seed=1)
+        >>> responses.to_frame().shape
+        (100, 3)
         """
         return simulate_from_model(self.spec.common, n_respondents, class_probs, item_probs, seed)
 
     def prior_predictive_checks(
         self, responses: Any, *, replications: int = 400, prob: float = 0.95, seed: Seed = None
     ) -> PredictiveChecks:
-        """Compare the responses with data simulated from the prior."""
+        """Compare the responses with data simulated from the prior.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array
+            The answers, as in `fit`.
+        replications : int, default 400
+            The number of simulated data sets.
+        prob : float, default 0.95
+            The mass of the intervals.
+        seed : int, optional
+            Makes the result repeatable.
+
+        Returns
+        -------
+        PredictiveChecks
+            Category shares, total scores and item pairs, observed and simulated.
+        """
         model, coded = self.bind(responses)
         rng = np.random.default_rng(seed)
         draws = (prior_probabilities(model.spec, rng) for _ in range(replications))

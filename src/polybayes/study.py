@@ -20,6 +20,16 @@ class Study:
         Indexed by the design factors and by what is compared within each condition.
     seed : int
         Repeats the study, also if it was run without one.
+
+    See Also
+    --------
+    gpdm_study, polim_study, monotonicity_study : The studies of the three papers.
+
+    Examples
+    --------
+    >>> study = pb.gpdm_study(n_items=20, n_respondents=300, replications=1, seed=1, n_jobs=1)
+    >>> study.table.index.tolist(), study.seed
+    ([(20, 300, 'GPDM'), (20, 300, 'G-DINA')], 1)
     """
 
     table: pd.DataFrame

@@ -42,11 +42,23 @@ class ConjugateGibbs(BlockedStep):
         One that ``to_pymc`` made or added to; the enclosing one by default.
     sweeps : int, default 1
         Sweeps per stored draw.
+    rng : int or Generator, optional
+        The step's random numbers. ``pm.sample`` sets them anew for each chain.
+    blocked : bool, default True
+        Part of PyMC's interface. False is refused.
+
+    See Also
+    --------
+    Model.to_pymc : The model that this step samples.
 
     Examples
     --------
-    >>> with model.to_pymc(responses):
-    ...     idata = pm.sample(step=pb.ConjugateGibbs(sweeps=10))
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> import pymc as pm
+    >>> with pb.PoLIM(states).to_pymc(responses):
+    ...     step = pb.ConjugateGibbs(sweeps=10)  # for pm.sample(step=step)
+    >>> sorted(variable.name for variable in step.vars)
+    []
     """
 
     name = "conjugate_gibbs"
@@ -76,13 +88,36 @@ class ConjugateGibbs(BlockedStep):
         self.var_names, self.rng = [value.name for value in self.vars], get_random_generator(rng)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        """Forget the last chain's tuning."""
+        """Forget the last chain's tuning.
+
+        Parameters
+        ----------
+        rng : int or Generator
+            The new chain's random numbers.
+        tune : int
+            Its number of tuning steps.
+        draws : int
+            Its number of draws.
+        """
         super().setup_chain(rng, tune, draws)
         for update in self._updates:
             update.restart(tune)
 
     def step(self, point: Point) -> tuple[Point, list[Any]]:
-        """Sweep from a point to the next."""
+        """Sweep from a point to the next.
+
+        Parameters
+        ----------
+        point : dict
+            The values of the model's free variables, as PyMC transforms them.
+
+        Returns
+        -------
+        point : dict
+            The next values.
+        stats : list of dict
+            One empty dict, since the step keeps no statistics.
+        """
         for update in self._updates:
             point = point | update(point, self.rng)
         return point, [{}]  # PyMC's bar wants one dict of stats

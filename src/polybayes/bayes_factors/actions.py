@@ -14,7 +14,17 @@ from polybayes.inputs.scale import Scale
 
 
 class Changes(NamedTuple):
-    """Items to reverse, each with its whole response scale; categories to merge; items to drop."""
+    """Items to reverse, each with its whole response scale; categories to merge; items to drop.
+
+    Attributes
+    ----------
+    reverse : dict
+        By item, the response scale on which it is mirrored.
+    merge : dict
+        By item, the runs of categories that become one.
+    drop : list of str
+        The items to leave out.
+    """
 
     reverse: Mapping[str, Sequence[Code]]
     merge: Mapping[str, Sequence[Sequence[Code]]]

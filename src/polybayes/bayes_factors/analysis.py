@@ -47,59 +47,90 @@ def monotonicity(
     n_jobs: int = -1,
     progress: bool | None = None,
 ) -> MonotonicityTest:
-    """Weigh the evidence that each item's categories are ordered (Tijmstra & Bolsinova, 2019).
+    r"""Weigh the evidence that each item's categories are ordered (Tijmstra & Bolsinova, 2019).
 
     For the cumulative probabilities, the continuation ratios and the adjacent-category ratios,
     the hypothesis that they rise with a manifest score (Eq. 10, 12, 14) is set against its
-    complement, for each step between two categories and for the item as a whole::
+    complement, for each step between two categories and for the item as a whole (Eq. 17):
 
-        BF = fit / (1 - fit) x (1 - complexity) / complexity            (Eq. 17)
+    $$
+    \mathrm{BF} = \frac{\text{fit}}{1 - \text{fit}} \cdot
+    \frac{1 - \text{complexity}}{\text{complexity}}
+    $$
 
     Fit and complexity are the hypothesis' posterior and prior probability, under a flat Dirichlet
     prior in each score group.
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
-    items, categories
-        The items to test, and their codes from lowest to highest, as in `read_responses`.
-    scales
+    items : sequence of str, optional
+        The items to test; all by default.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. Each scale has its own manifest
         score; other items are left out.
-    score_items
+    score_items : sequence of str, optional
         The items that form the manifest score; by default, those tested. Each is split at the
         cut nearest to 50/50, and the item under test is left out of its own score. A test uses
         the people who answered the item and every item of its score. With ``scales``, a scale
         uses those of its own items that are named here.
-    score
+    score : array or dict, optional
         A manifest score of your own: one number for each row, NaN where there is none, or a dict
         of these by scale. It must not depend on the items under test.
-    method
+    method : {"gibbs", "exact", "auto"}, default "gibbs"
         ``"gibbs"`` samples every Bayes factor. ``"exact"`` computes those that need no sampling:
         all steps, and the item-level continuation ratios. ``"auto"`` computes these and samples
         the rest.
-    min_group
+    min_group : int, default 10
         Neighbouring score groups are merged until each has this many people in the ratio's
         denominator, and there are no more groups than cases of its rarer outcome. 0 is the
         paper's table, with empty groups and unused categories kept; it often flags good items
         that are skewed.
-    threshold
+    threshold : float, default 3.0
         The size of ln BF from which evidence counts as strong.
-    precision
-        Sampling goes on until the Monte Carlo error is at most ``precision`` x
-        max(1, \\|ln BF\\| / 5), R-hat at most 1.01 and the effective sample size at least 400.
-    chains, draws
-        The shape of each trace. In a longer run each draw is the mean of several iterations.
-    max_iterations
+    precision : float, default 0.1
+        Sampling goes on until the Monte Carlo error is at most ``precision`` x max(1, abs(ln BF) /
+        5), R-hat at most 1.01 and the effective sample size at least 400.
+    chains : int, default 4
+        The number of chains for each Bayes factor.
+    draws : int, default 500
+        The length of each chain's trace. In a longer run each draw is the mean of several
+        iterations.
+    max_iterations : int, default 32000
         The longest run for each chain. An estimate that still misses its target is replaced by
         the exact value, or else by a bound; the table's ``method`` column says which.
-    seed, n_jobs, progress
-        A seed gives the same result on any number of threads.
+    seed : int, optional
+        The same seed gives the same result on any number of threads.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
 
     Returns
     -------
     MonotonicityTest
+        The ``table`` of Bayes factors, and each item's ``verdicts``.
+
+    See Also
+    --------
+    monotonicity_from_counts : The test of one item's table.
+
+    analyse_scales : This test, within a whole Mokken analysis.
+
+    References
+    ----------
+    Tijmstra, J., & Bolsinova, M. (2019). Bayes factors for evaluating latent monotonicity in
+    polytomous item response theory models. *Psychometrika*.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity("switched", n_items=5, n_categories=3, seed=1)
+    >>> test = pb.monotonicity(responses, method="exact")
+    >>> test.verdicts.loc["focal", "verdict"]
+    'violated'
     """
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)
@@ -134,11 +165,52 @@ def monotonicity_from_counts(
 
     Parameters
     ----------
-    table
+    table : DataFrame or array
         Counts, categories x manifest scores, both from lowest to highest. A DataFrame's index
         gives the categories' codes.
-    item
-        The item's name in the result. The other arguments are those of `monotonicity`.
+    item : str, default "item"
+        The item's name in the result.
+    method : str, default "gibbs"
+        As in `monotonicity`.
+    min_group : int, default 10
+        As in `monotonicity`.
+    threshold : float, default 3.0
+        As in `monotonicity`.
+    precision : float, default 0.1
+        As in `monotonicity`.
+    chains : int, default 4
+        As in `monotonicity`.
+    draws : int, default 500
+        As in `monotonicity`.
+    max_iterations : int, default 32000
+        As in `monotonicity`.
+    seed : int, optional
+        Makes the result repeatable.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
+
+    Returns
+    -------
+    MonotonicityTest
+        Of that one item.
+
+    See Also
+    --------
+    monotonicity : The test of every item, from responses.
+
+    References
+    ----------
+    Tijmstra, J., & Bolsinova, M. (2019). Bayes factors for evaluating latent monotonicity in
+    polytomous item response theory models. *Psychometrika*.
+
+    Examples
+    --------
+    >>> counts = [[60, 30, 10], [30, 40, 30], [10, 30, 60]]
+    >>> test = pb.monotonicity_from_counts(counts, method="exact")
+    >>> test.verdicts.loc["item", "cumulative"]
+    'supported'
     """
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)

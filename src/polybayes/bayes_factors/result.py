@@ -60,6 +60,19 @@ class MonotonicityTest:
         The figures behind the advice.
     version
         The version of polybayes that ran the test.
+
+    See Also
+    --------
+    monotonicity, monotonicity_from_counts : The functions that make one.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity("switched", n_items=5, n_categories=3, seed=1)
+    >>> test = pb.monotonicity(responses, method="exact")
+    >>> test.flagged["item"].unique().tolist()
+    ['focal']
+    >>> test.apply_advice(responses).categories["focal"]  # the top two are merged
+    (0, 1)
     """
 
     tables: tuple[ManifestTable, ...]
@@ -78,7 +91,24 @@ class MonotonicityTest:
         score: str,
         settings: Settings,
     ) -> MonotonicityTest:
-        """Collect the evidence on each case of each item."""
+        """Collect the evidence on each case of each item.
+
+        Parameters
+        ----------
+        rows : sequence of tuples
+            An item's table, a case of it and that case's evidence, for each Bayes factor.
+        diagnosis : Diagnosis
+            The figures behind the advice.
+        score : str
+            Where the manifest score came from.
+        settings : Settings
+            The arguments as used.
+
+        Returns
+        -------
+        MonotonicityTest
+            With a row of `table` for each of ``rows``.
+        """
         tables = {table: k for k, table in enumerate(dict.fromkeys(row[0] for row in rows))}
         records = pd.DataFrame(
             {
@@ -234,7 +264,7 @@ class MonotonicityTest:
 
         Parameters
         ----------
-        responses
+        responses : Responses, DataFrame, path or array
             The tested answers or new ones: `Responses`, or raw answers, which are coded as the
             tested ones were. What has been done to `Responses` already is not done again.
 
@@ -304,18 +334,51 @@ class MonotonicityTest:
         return self.to_datatree()
 
     def with_threshold(self, threshold: float) -> MonotonicityTest:
-        """The same evidence, judged at another size of ln BF."""
+        """The same evidence, judged at another size of ln BF.
+
+        Parameters
+        ----------
+        threshold : float
+            The size of ln BF from which evidence counts as strong.
+
+        Returns
+        -------
+        MonotonicityTest
+            A copy with new verdicts. Nothing is sampled again.
+        """
         return replace(self, settings=replace(self.settings, threshold=threshold))
 
     def counts(self, item: str | None = None) -> pd.DataFrame:
-        """An item's counts, categories x manifest scores, before merging."""
+        """An item's counts, categories x manifest scores, before merging.
+
+        Parameters
+        ----------
+        item : str, optional
+            The item's name, unless only one was tested.
+
+        Returns
+        -------
+        DataFrame
+            A row for each category, and a column for each score.
+        """
         return self._table_of(item).to_frame()
 
     def ratios(self, item: str | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """An item's three building blocks in each merged score group, free of any order.
 
-        The columns ``estimate``, ``sd``, ``lower`` and ``upper`` describe the Beta posteriors of
-        Eq. 31, with equal-tailed intervals of mass ``prob``.
+        Parameters
+        ----------
+        item : str, optional
+            As in `counts`.
+        prob : float, default 0.95
+            The mass of the equal-tailed intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each ``form``, step (``category``) and score group: its ``lowest_score``,
+            ``highest_score`` and mean ``score``; its ``n`` people; and the ``estimate``, ``sd``,
+            ``lower`` and ``upper`` of the Beta posterior of Eq. 31.
         """
         return posterior_ratios(self._table_of(item), self.settings.min_group, prob)
 
@@ -324,7 +387,21 @@ class MonotonicityTest:
     ) -> Figure:
         """Plot an item's three building blocks over the score, on a new figure or three axes.
 
-        Every line should rise. Dashed lines are violated steps; bands have mass ``prob``.
+        Every line should rise. Dashed lines are violated steps.
+
+        Parameters
+        ----------
+        item : str, optional
+            As in `counts`.
+        prob : float, default 0.95
+            The mass of the bands.
+        ax : sequence of Axes, optional
+            Three axes to draw on, one for each form.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.bayes_factors.plots import plot_item
 
@@ -335,6 +412,18 @@ class MonotonicityTest:
 
         Marks left of the grey band are evidence against monotonicity, and right of it in favour.
         A triangle is a bound, and a hollow mark could not be tested.
+
+        Parameters
+        ----------
+        level : {"category", "item"}, default "category"
+            A mark for each step, or for each item as a whole.
+        ax : sequence of Axes, optional
+            Axes to draw on, one for each form that was tested at that level.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.bayes_factors.plots import plot_evidence
 
@@ -344,6 +433,16 @@ class MonotonicityTest:
         """Plot each chain's running estimate for the Bayes factors with the largest R-hat.
 
         The chains should close in on the grey band, which is the estimate with two errors.
+
+        Parameters
+        ----------
+        worst : int, default 6
+            The number of Bayes factors to draw.
+
+        Returns
+        -------
+        Figure
+            A new figure.
         """
         from polybayes.bayes_factors.plots import plot_convergence
 
@@ -353,6 +452,11 @@ class MonotonicityTest:
         """The whole result, in a form that netCDF can hold.
 
         Score groups of fewer than 5 people are merged with their neighbours in the counts.
+
+        Returns
+        -------
+        xarray.DataTree
+            What `save` writes.
         """
         from polybayes.bayes_factors.tree import to_datatree, trace_labels
 
@@ -362,19 +466,56 @@ class MonotonicityTest:
 
     @classmethod
     def from_datatree(cls, tree: xr.DataTree) -> MonotonicityTest:
-        """The inverse of `to_datatree`."""
+        """The inverse of `to_datatree`.
+
+        Parameters
+        ----------
+        tree : xarray.DataTree
+            As `to_datatree` returned it.
+
+        Returns
+        -------
+        MonotonicityTest
+            The result that the tree holds.
+        """
         from polybayes.bayes_factors.tree import fields_from
 
         return cls(**fields_from(tree))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the result to one netCDF file, which `load` and ArviZ read."""
+        """Write the result to one netCDF file, which `load` and ArviZ read.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         from polybayes.storage import write
 
         return write(self.to_datatree(), "monotonicity", path, overwrite)
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write a self-contained HTML report."""
+        """Write a self-contained HTML report.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         from polybayes.reports.page import write_report
 
         return write_report(self._review(), path, overwrite)

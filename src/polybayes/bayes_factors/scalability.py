@@ -41,32 +41,56 @@ def scalability(
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
-    items, categories
-        The scale's items, and their codes from lowest to highest, as in `read_responses`.
-    scales
+    items : sequence of str, optional
+        The scale's items; all by default.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`, to treat each scale apart.
-    pairs
+    pairs : bool, default False
         Give a row for each pair of items instead.
-    pairwise
+    pairwise : bool, optional
         True takes each pair's terms from the people who answered both of its items, and skips
         pairs that nobody did. False uses only those who answered every item. By default it is
         true for ``pairs``, and where fewer than half of the people answered every item.
-    prob
+    prob : float, default 0.95
         The level of the Wald interval.
-    benchmark
+    benchmark : float, default 0.3
         The value that the interval is compared with, as in section 5.1 of Tijmstra and Bolsinova
         (2019). Monotonicity itself implies only that H is not negative.
 
     Returns
     -------
-    pandas.DataFrame
+    DataFrame
         Rows are the items and then ``"scale"``, or the pairs; with ``scales``, under each scale's
         name. Columns are ``H``, ``se``, ``lower``, ``upper``, and ``verdict``: whether the
         interval lies "above" or "below" the benchmark, or is "inconclusive". ``attrs["n"]`` is
         the number of people used, by scale if there are scales. Each pair has its own in the
         column ``n``, and is "undefined" if one of its items does not vary among them.
+
+    See Also
+    --------
+    select_scales : Sort items into scales by H.
+
+    References
+    ----------
+    Kuijpers, R. E., Van der Ark, L. A., & Croon, M. A. (2013). Standard errors and confidence
+    intervals for scalability coefficients in Mokken scale analysis using marginal models.
+    *Sociological Methodology, 43*, 42-69.
+
+    Sijtsma, K., & Molenaar, I. W. (2002). *Introduction to nonparametric item response theory*.
+    Sage.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> table = pb.scalability(responses)
+    >>> table.index.tolist()
+    ['focal', 'item1', 'item2', 'item3', 'item4', 'scale']
+    >>> table.loc["scale", "verdict"]
+    'above'
     """
     require_probability(prob=prob)
     tables = {}

@@ -48,7 +48,42 @@ def simulate_monotonicity(
 ) -> Responses:
     """Simulate one data set of the paper's study: the item ``"focal"``, then ``n_items`` others.
 
-    The arguments are those of `monotonicity_study`, with one value each.
+    Parameters
+    ----------
+    focal : {"monotone", "unfolding", "switched"}, default "monotone"
+        The kind of item under test, as in `monotonicity_study`.
+    n_respondents : int, default 1000
+        The size of the sample.
+    n_items : int, default 10
+        The number of other items.
+    n_categories : int, default 5
+        The number of categories of every item.
+    slope : float, default 1.5
+        The GPCM slope of the other items.
+    shift : float, default 0.0
+        Added to the focal item's thresholds, to make it skewed.
+    seed : int, optional
+        Makes the result repeatable.
+
+    Returns
+    -------
+    Responses
+        Simulated answers, coded from 0.
+
+    See Also
+    --------
+    monotonicity_study : Test many such data sets.
+
+    References
+    ----------
+    Tijmstra, J., & Bolsinova, M. (2019). Bayes factors for evaluating latent monotonicity in
+    polytomous item response theory models. *Psychometrika*.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> responses.items
+    ('focal', 'item1', 'item2', 'item3', 'item4')
     """
     _check(Condition(focal, n_categories, slope, n_items, n_respondents, shift))
     rng = np.random.default_rng(seed)
@@ -86,26 +121,42 @@ def monotonicity_study(
 
     Parameters
     ----------
-    focal
+    focal : str or sequence of str, default ("monotone", "unfolding", "switched")
         The item under test: "monotone" (GPCM, Eq. 32), "unfolding", or "switched", whose top two
         categories are exchanged.
-    n_categories
+    n_categories : int or sequence of int, default (3, 5)
         Categories of every item: the paper's m + 1.
-    slope
+    slope : float or sequence of float, default (0.75, 1.5)
         The GPCM slope of the other items, which sets the quality of the manifest score.
-    n_items
+    n_items : int or sequence of int, default (5, 10, 20)
         Items in the manifest score: the paper's R.
-    n_respondents
+    n_respondents : int or sequence of int, default (200, 500, 1000)
         The sample size. Abilities are standard normal.
-    shift
+    shift : float or sequence of float, default 0.0
         Added to the focal item's thresholds, to make it skewed. The paper has none.
-    replications
+    replications : int, default 100
         Data sets for each combination.
-    method, min_group, threshold, precision, chains, draws, max_iterations
-        As in `monotonicity`. ``method="exact"`` is about a hundred times quicker, and leaves out
-        the item-level cumulative and adjacent tests.
-    seed, n_jobs, progress
-        A seed gives the same table on any number of workers.
+    method : str, default "auto"
+        As in `monotonicity`. "exact" is about a hundred times quicker, and leaves out the
+        item-level cumulative and adjacent tests.
+    min_group : int, default 10
+        As in `monotonicity`.
+    threshold : float, default 3.0
+        As in `monotonicity`.
+    precision : float, default 0.1
+        As in `monotonicity`.
+    chains : int, default 4
+        As in `monotonicity`.
+    draws : int, default 500
+        As in `monotonicity`.
+    max_iterations : int, default 32000
+        As in `monotonicity`.
+    seed : int, optional
+        The same seed gives the same table on any number of workers.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
 
     Returns
     -------
@@ -113,6 +164,22 @@ def monotonicity_study(
         Its table is by the factors, ``level`` and ``form``. ``level`` is "item", "category" (the
         steps combined by the paper's rule) or "H" (the focal item's 95% interval against 0.3).
         ``violated`` and ``supported`` are shares of the ``replications`` that finished.
+
+    See Also
+    --------
+    simulate_monotonicity : One of the study's data sets.
+
+    References
+    ----------
+    Tijmstra, J., & Bolsinova, M. (2019). Bayes factors for evaluating latent monotonicity in
+    polytomous item response theory models. *Psychometrika*.
+
+    Examples
+    --------
+    >>> design = {"n_categories": 3, "slope": 1.5, "n_items": 5, "n_respondents": 500}
+    >>> study = pb.monotonicity_study(**design, replications=2, method="exact", seed=1, n_jobs=1)
+    >>> study.table.columns.tolist()
+    ['violated', 'supported', 'replications']
     """
     settings = Settings(
         method, min_group, threshold, precision, chains, draws, max_iterations, fixed_seed(seed)

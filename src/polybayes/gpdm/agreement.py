@@ -28,6 +28,7 @@ class Agreement(Described):
     identical_profiles : float
         The share of respondents who get the same profile.
     n_respondents : int
+        The respondents who were compared.
     """
 
     attributes: pd.DataFrame
@@ -49,6 +50,30 @@ def agreement(one: GPDMResult, other: GPDMResult) -> Agreement:
     The fits, estimates or posteriors, must have the same attributes and respondents, who are
     matched by id. Their items and scoring may differ, as after `Responses.dichotomize`.
     Respondents without any answer in either fit are left out. Shares go by the first fit's weights.
+
+    Parameters
+    ----------
+    one : GPDMEstimate or GPDMPosterior
+        The first fit.
+    other : GPDMEstimate or GPDMPosterior
+        The fit to compare it with.
+
+    Returns
+    -------
+    Agreement
+        The shares classified alike, by attribute and for the whole profile.
+
+    See Also
+    --------
+    compare : Which of several models fits the same answers best.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+    >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+    >>> binary = pb.GPDM(q_matrix).fit(responses.dichotomize(), starts=1, seed=1)
+    >>> pb.agreement(fit, binary).attributes.columns.tolist()
+    ['one', 'other', 'alike', 'kappa']
     """
     if not (isinstance(one, GPDMResult) and isinstance(other, GPDMResult)):
         raise InputError("agreement takes two estimates or posteriors of a GPDM.")

@@ -31,7 +31,9 @@ class LikelihoodRatioTest(Described):
     df : int
         The difference in free parameters.
     p_value : float
+        The chance of so large a statistic if the reduced model holds.
     method : {"chi-square", "bootstrap"}
+        Where the p-value comes from.
     replicates : ndarray
         The bootstrap's statistics, if any.
     seed : int or None
@@ -73,16 +75,40 @@ def likelihood_ratio_test(
 
     Parameters
     ----------
-    reduced, general : estimates of a GPDM
-        Fitted to the same responses. Models that are not nested are refused.
+    reduced : GPDMEstimate
+        The fit of the special case.
+    general : GPDMEstimate
+        The fit of the general model, to the same responses. Models that are not nested are refused.
     method : {"auto", "chi-square", "bootstrap"}, default "auto"
         "auto" takes the bootstrap where the chi-square distribution does not apply: under
         monotonicity or a hierarchy, or if the general model tells more profiles apart.
     replications : int, default 200
         Data sets simulated from the reduced fit, with the real data's missing answers. The
         p-value is (1 + those with as large a statistic) / (1 + replications).
-    seed, n_jobs, progress
-        As in `GPDM.fit`.
+    seed : int, optional
+        Repeats the bootstrap.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
+
+    Returns
+    -------
+    LikelihoodRatioTest
+        With the ``statistic``, its ``df`` and the ``p_value``.
+
+    See Also
+    --------
+    compare : For models that are not nested, and for posteriors.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)  # additive items, so not DINA
+    >>> dina = pb.GPDM(q_matrix, "dina").fit(responses, starts=1, seed=1)
+    >>> saturated = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+    >>> test = pb.likelihood_ratio_test(dina, saturated)
+    >>> test.df, test.p_value < 0.001
+    (80, True)
     """
     from scipy.special import chdtrc
 

@@ -72,6 +72,29 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         By default ``Prior(centred=True)``.
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
+
+    See Also
+    --------
+    PoLIM : The model for a knowledge structure.
+
+    check_q_matrix : Whether a Q-matrix can identify this model.
+
+    References
+    ----------
+    Chen, J., & de la Torre, J. (2018). Introducing the general polytomous diagnosis modeling
+    framework. *Frontiers in Psychology, 9*, 1474.
+
+    Ma, W., & de la Torre, J. (2016). A sequential cognitive diagnosis model for polytomous
+    responses. *British Journal of Mathematical and Statistical Psychology, 69*, 253-275.
+
+    Examples
+    --------
+    >>> q_matrix = pd.DataFrame({"add": [1, 0, 1], "multiply": [0, 1, 1]}, index=["a", "b", "c"])
+    >>> model = pb.GPDM(q_matrix, {"c": "dina"}, hierarchy=[("add", "multiply")])
+    >>> model.forms
+    {'a': 'saturated', 'b': 'saturated', 'c': 'dina'}
+    >>> model.profiles.to_numpy().tolist()
+    [[0, 0], [1, 0], [1, 1]]
     """
 
     estimate_type, posterior_type = GPDMEstimate, GPDMPosterior
@@ -137,6 +160,11 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         ----------
         testlets : dict
             The items of each testlet, under its new name.
+
+        Returns
+        -------
+        GPDM
+            A model in which each testlet takes the place of its items.
         """
         if self.sequential:
             raise InputError("A sum of items has no order of steps, so it cannot be `sequential`.")
@@ -147,7 +175,20 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         return self.replace(q_matrix=pd.DataFrame(rows).T, form=forms, categories=categories)
 
     def bind(self, responses: Any) -> tuple[Self, Responses]:
-        """The model with these responses' item names and categories, and the coded responses."""
+        """The model with these responses' item names and categories, and the coded responses.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array
+            The answers, as in `fit`.
+
+        Returns
+        -------
+        model : GPDM
+            The model as a fit of these responses holds it.
+        responses : Responses
+            The answers to the model's items.
+        """
         q_matrix, coded = align_q_matrix(
             self._stated, responses, self.categories, self.population.columns, levels=True
         )
@@ -171,7 +212,13 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         return forms_by_step(item, self._own_forms[item], len(self._categories[item]) - 1)
 
     def as_steps(self) -> Self:
-        """The model of binary items that the steps of a sequential model are."""
+        """The model of binary items that the steps of a sequential model are.
+
+        Returns
+        -------
+        GPDM
+            With items named like "a, step 1", and the default prior.
+        """
         steps = step_q_matrix(self._stated, self._categories)
         names = [f"{item}, step {step}" for item, step in steps.index]
         forms = [form for item in self.items for form in self._step_forms(item)]
@@ -215,6 +262,16 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
 
         An attribute with levels has the probability of reaching each, and its level in the
         likeliest profile.
+
+        Parameters
+        ----------
+        posteriors : ndarray
+            Respondents x profiles.
+
+        Returns
+        -------
+        dict
+            An array for each column of ``classify``, by its name.
         """
         mastery = np.minimum(posteriors @ self.profiles.to_numpy(float), 1.0)
         columns = dict(zip(self.attributes, mastery.T, strict=True))
@@ -224,12 +281,29 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
         return columns
 
     def forewarnings(self, responses: Responses) -> list[str]:
-        """Whether the responses are too few for the model."""
+        """Whether the responses are too few for the model.
+
+        Parameters
+        ----------
+        responses : Responses
+            The answers, as `bind` returns them.
+
+        Returns
+        -------
+        list of str
+            A sentence for each grave caution.
+        """
         unfitted: Fit[Any] = Fit(self, responses, None, np.empty((0, 0)), np.empty((0, 0)))
         return [finding.text for finding in cautions(unfitted, grave=True)]
 
     def arguments(self) -> dict[str, Any]:
-        """The arguments that build this model."""
+        """The arguments that build this model.
+
+        Returns
+        -------
+        dict
+            By name, as `GPDM` takes them.
+        """
         own = {"q_matrix": self._stated, "form": self.form, "hierarchy": self.hierarchy}
         is_ordinal = len(self.attributes) > len(self.levels)
         own |= {"sequential": self.sequential, "levels": is_ordinal or None}

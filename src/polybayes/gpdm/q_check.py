@@ -52,6 +52,7 @@ class QMatrixCheck(Described):
     Attributes
     ----------
     level : {"fine", "caution", "problem"}
+        That of the gravest finding.
     findings : DataFrame
         As in `Verdict`.
     complete : bool
@@ -101,24 +102,33 @@ def check_q_matrix(
     Parameters
     ----------
     q_matrix : DataFrame, path or array
-    form, hierarchy, levels
+        Items by attributes, as in `GPDM`.
+    form : str or dict, default "saturated"
+        As in `GPDM`.
+    hierarchy : list of sequences or dict, optional
+        As in `GPDM`.
+    levels : bool, optional
         As in `GPDM`.
 
     Returns
     -------
     QMatrixCheck
+        Whether the model is ``identified``, and by attribute the items to add.
+
+    See Also
+    --------
+    Result.identifiability : The check of a fit, with its data.
 
     References
     ----------
     Gu, Y., & Xu, G. (2019). The sufficient and necessary condition for the identifiability and
-    estimability of the DINA model. Psychometrika, 84, 468-483.
+    estimability of the DINA model. *Psychometrika, 84*, 468-483.
 
     Gu, Y., & Xu, G. (2021). Sufficient and necessary conditions for the identifiability of the
-    Q-matrix. Statistica Sinica, 31, 449-472.
+    Q-matrix. *Statistica Sinica, 31*, 449-472.
 
     Examples
     --------
-    >>> import polybayes as pb
     >>> check = pb.check_q_matrix([[1, 0], [1, 0], [1, 1], [1, 1], [1, 1]], "DINA")
     >>> check.level, check.attributes["to_add"].tolist()
     ('problem', [0, 1])

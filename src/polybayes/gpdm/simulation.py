@@ -37,19 +37,36 @@ def simulate_gpdm(
     Parameters
     ----------
     n_respondents : int
-        Respondents.
+        The size of the sample.
     n_items : int, default 20
         At least 5. Any multiple of 5 needs every attribute equally often, and the Q-matrix
         repeats after 20 items.
     correlation : float, default 0.5
         Of the normal variables, from 0 to 0.95.
     seed : int, optional
+        Makes the result repeatable.
 
     Returns
     -------
     q_matrix : DataFrame
+        Items by attributes. The two come as a named tuple.
     responses : Simulation
         With the true ``classes``, ``class_probs`` and ``item_probs``.
+
+    See Also
+    --------
+    Model.simulate : Simulate from a model of your own.
+
+    References
+    ----------
+    Chen, J., & de la Torre, J. (2018). Introducing the general polytomous diagnosis modeling
+    framework. *Frontiers in Psychology, 9*, 1474.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+    >>> q_matrix.shape, responses.to_frame().shape
+    ((20, 5), (500, 20))
     """
     check_design(n_respondents, n_items, correlation)
     rng, q_matrix = np.random.default_rng(seed), balanced_q_matrix(n_items)

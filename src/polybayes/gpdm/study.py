@@ -39,22 +39,44 @@ def gpdm_study(
 
     Parameters
     ----------
-    n_items, n_respondents : int or several
-        All combinations are run. The defaults are the paper's.
+    n_items : int or sequence of int, default (20, 40)
+        The lengths of the test. The defaults are the paper's.
+    n_respondents : int or sequence of int, default (500, 1000)
+        The sizes of the sample, each with every length. The defaults are the paper's.
     correlation : float, default 0.5
         As in `simulate_gpdm`.
     replications : int, default 100
         Data sets for each combination. The paper has 500.
-    seed, n_jobs, progress
-        A seed gives the same table on any number of workers.
+    seed : int, optional
+        The same seed gives the same table on any number of workers.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
 
     Returns
     -------
     Study
-        Its table is by ``n_items``, ``n_respondents`` and ``model``: the mean and sd over
-        replications of the share of attributes, and of whole profiles, that the likeliest profile
-        gets right (the paper's Table 2). Then the ``bias`` and ``rmse`` of the probabilities of the
-        categories above the lowest, with ``none`` of an item's attributes and ``all`` (Table 3).
+        Its table is by ``n_items``, ``n_respondents`` and ``model``. ``attribute_accuracy`` and
+        ``profile_accuracy`` are the mean shares that the likeliest profile gets right, with
+        ``attribute_sd`` and ``profile_sd`` over the ``replications`` (the paper's Table 2).
+        ``bias_none`` and ``rmse_none`` are of the probabilities of the categories above the lowest
+        with none of an item's attributes, and ``bias_all`` and ``rmse_all`` with all (Table 3).
+
+    See Also
+    --------
+    simulate_gpdm : One of the study's data sets.
+
+    References
+    ----------
+    Chen, J., & de la Torre, J. (2018). Introducing the general polytomous diagnosis modeling
+    framework. *Frontiers in Psychology, 9*, 1474.
+
+    Examples
+    --------
+    >>> study = pb.gpdm_study(n_items=20, n_respondents=500, replications=2, seed=1, n_jobs=1)
+    >>> study.table["profile_accuracy"].idxmax()
+    (20, 500, 'GPDM')
     """
     require_count(replications=replications)
     conditions, seed = crossed(n_items, n_respondents), fixed_seed(seed)

@@ -43,24 +43,39 @@ def read_q_matrix(
 
     Parameters
     ----------
-    source
+    source : path, DataFrame or array
         A file with a column of item names and one column per attribute, a DataFrame indexed by
         item, or an array. Rows may come in any order, and the table may be transposed. Without
         item names, the rows are the responses' items in order. Two columns may also give each
         item's attributes by name, in a list or in a row for each. For a sequential model, a
         column ``step`` or a second level of the index numbers each item's steps from 1.
-    levels
+    levels : bool, optional
         Whether entries above 1 are the levels of an attribute that items need. By default they
         are, but the reader asks if an attribute has only one such entry, or if there is no 0.
-    header, sheet, encoding
+    header : bool, optional
         As in `read_responses`.
-    verbose
+    sheet : str or int, optional
+        As in `read_responses`.
+    encoding : str, optional
+        As in `read_responses`.
+    verbose : bool, default True
         Whether to print what was read from a file.
 
     Returns
     -------
-    pandas.DataFrame
+    DataFrame
         Items x attributes, or (item, step) x attributes.
+
+    See Also
+    --------
+    check_q_matrix : Whether it can identify a model.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"item": ["a", "b", "c"], "add": [1, 0, 1], "multiply": [0, 1, 1]})
+    >>> table.to_csv("q.csv", index=False)
+    >>> pb.read_q_matrix("q.csv", verbose=False).loc["c"].to_dict()
+    {'add': 1, 'multiply': 1}
     """
     if isinstance(source, pd.DataFrame) and source.index.nlevels == 2:
         source = source.rename_axis(["item", "step"]).reset_index()

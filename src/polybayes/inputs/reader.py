@@ -50,71 +50,92 @@ def read_responses(
 
     Parameters
     ----------
-    source
+    source : path, DataFrame or array
         A CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file, a DataFrame or other labelled
         table, or an array with NaN for missing answers. Names in the other arguments match
         whatever their case and spacing.
-    id
+    id : str, optional
         The column of respondent ids. By default an evident one is used, or a DataFrame's index.
-    items
+    items : sequence of str, optional
         The items, in order; for columns without names, their names. By default, every column
         that is not evidently an id, an age, a weight or the like.
-    ignore
+    ignore : sequence of str, optional
         Columns to leave out.
-    categories
+    categories : sequence or dict, optional
         The possible answers from lowest to highest, for all items or as a dict by item. By
         default each item has the numbers that occur in it. Text answers need this argument,
         unless they are an ordered categorical. Codes in an inner list are one category.
-    missing
+    missing : code, sequence or dict, optional
         Codes that mean no answer, for all items or as a dict by item. Empty cells and ``NA``
         always do. Only a dict that names it applies to a background variable.
-    reverse
+    reverse : sequence of str, optional
         Items to mirror on their scale: 1-4 becomes 4-1, even if nobody chose one end.
-    count
+    count : str, optional
         The column that says how many respondents gave each row's pattern.
-    long
+    long : (str, str), optional
         For data with one row per answer, the item column and the answer column. Needs ``id``.
-    background
+    background : sequence of str, optional
         Columns that describe the respondents, for `Groups`, `Regression` and ``dif``.
-    weights
+    weights : str, optional
         The column of sampling weights. Their scale does not matter.
-    clusters, strata
-        The columns of the primary sampling units, such as schools, and of their strata.
-    jackknife
+    clusters : str, optional
+        The column of the primary sampling units, such as schools.
+    strata : str, optional
+        The column of the clusters' strata.
+    jackknife : (str, str), optional
         The column of the zones and that of their halves, 0 or 1, as in TIMSS and PIRLS. Each zone
         gives one replicate, in which half 1 counts twice and half 0 not at all.
-    both_halves
+    both_halves : bool, default False
         Each zone also gives the opposite replicate, as in TIMSS from 2015.
-    replicates
+    replicates : sequence of str, optional
         The columns of replicate weights. With these or a jackknife, they alone set the errors.
-    fay
+    fay : float, optional
         The replicates are balanced half-samples with this Fay factor: 0.5 in PISA. By default
         the scale of their variance is found from how far they lie from the weights.
-    repeats
+    repeats : str, optional
         Which row counts where a respondent, or in long data an answer, has several: the "first"
         or the "last" in the order of the rows. By default repeats are refused.
-    skip_rows
+    skip_rows : int, str or sequence, optional
         Rows that are no respondents, by their number from 1 below the header, or by an id that
         is text. An empty list says that every id is a respondent's.
-    header
+    header : bool, optional
         False if the file has no header; its columns are then ``item1``, ``item2``, ... By
         default it must have one, and a first row that looks like answers is refused.
-    sheet
+    sheet : str or int, optional
         The sheet of a workbook, by name or position; by default the first visible one that
         holds a table. For an R file with several tables, the name of one.
-    encoding
+    encoding : str, optional
         The encoding of a text file; UTF-8 by default.
-    verbose
+    verbose : bool, default True
         Whether to print the respondents, items, categories and missing answers found.
+
+    Returns
+    -------
+    Responses
+        The coded answers, which every analysis takes.
 
     Raises
     ------
     InputError
         If the data are ambiguous or cannot be analysed. The message names the cause.
 
+    See Also
+    --------
+    read_q_matrix, read_structure : The tables that define a model.
+
     Examples
     --------
-    >>> read_responses("answers.csv", id="student", missing=[9], reverse=["calm"])  # doctest: +SKIP
+    >>> table = pd.DataFrame({"id": [11, 12, 13], "calm": [1, 2, 3], "tense": [3, 9, 1]})
+    >>> table.to_csv("answers.csv", index=False)
+    >>> responses = pb.read_responses(
+    ...     "answers.csv", categories=[1, 2, 3], missing=9, reverse=["calm"], verbose=False
+    ... )
+    >>> responses.to_frame()
+        calm__reversed  tense
+    id
+    11               3    3.0
+    12               2    NaN
+    13               1    1.0
     """
     if isinstance(source, Responses):
         raise InputError("These responses have been read already; use their `select` and `merge`.")

@@ -46,6 +46,19 @@ class Coding:
         The columns that held ids, counts and, in long data, items and answers.
     ignored
         Columns that were not analysed.
+
+    See Also
+    --------
+    Result.classify : Code new answers and classify them, in one call.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"calm": [1, 2, 3], "tense": [3, 2, 1]})
+    >>> coding = pb.read_responses(table, reverse=["calm"], verbose=False).coding
+    >>> coding.reverse
+    ('calm',)
+    >>> coding.apply(pd.DataFrame({"tense": [1], "calm": [1]})).ranks.tolist()
+    [[2, 0]]
     """
 
     scales: dict[str, Scale]
@@ -73,17 +86,45 @@ class Coding:
         return {item: scale.missing for item, scale in self.scales.items() if scale.missing}
 
     def select(self, items: Sequence[str]) -> Coding:
-        """The coding of some of the items, in the given order."""
+        """The coding of some of the items, in the given order.
+
+        Parameters
+        ----------
+        items : sequence of str
+            Their exact names.
+
+        Returns
+        -------
+        Coding
+            In which the other items are ignored.
+        """
         scales = {item: self.scales[item] for item in items}
         dropped = (item for item in self.scales if item not in scales)
         return Coding(scales, replace(self.layout, ordered=True), (*self.ignored, *dropped))
 
     def with_scales(self, scales: Mapping[str, Scale]) -> Coding:
-        """The coding with some items' scales replaced."""
+        """The coding with some items' scales replaced.
+
+        Parameters
+        ----------
+        scales : dict
+            The new scales, by item.
+
+        Returns
+        -------
+        Coding
+            A changed copy.
+        """
         return replace(self, scales=self.scales | dict(scales))
 
     def for_simulation(self) -> Coding:
-        """The coding of answers that are drawn in these categories, and so were never raw."""
+        """The coding of answers that are drawn in these categories, and so were never raw.
+
+        Returns
+        -------
+        Coding
+            A copy without missing codes.
+        """
         scales = self.scales.items()
         return Coding({item: replace(scale, missing=(), precoded=True) for item, scale in scales})
 
@@ -92,11 +133,16 @@ class Coding:
 
         Parameters
         ----------
-        data
+        data : Responses, DataFrame, path or array
             A file, DataFrame or array of raw answers, or `Responses`. Items match by name,
             and other columns are ignored. Of `Responses`, only what has not been done to them
             yet is done: none is reversed twice, and simulated ones are not reversed at all.
             Nor is a column that `Responses.to_frame` has marked as recoded.
+
+        Returns
+        -------
+        Responses
+            With this coding's items and categories.
 
         Raises
         ------
@@ -116,12 +162,29 @@ class Coding:
         return replace(data, ranks=ranks, coding=replace(data.coding, scales=scales))
 
     def apply_to_sheet(self, sheet: Sheet) -> Responses:
-        """`apply`, for answers that have been found in their table."""
+        """`apply`, for answers that have been found in their table.
+
+        Parameters
+        ----------
+        sheet : Sheet
+            The table's answers, ids and counts.
+
+        Returns
+        -------
+        Responses
+            With this coding's items and categories.
+        """
         ranks, coding = code_sheet(sheet, self.scales), replace(self, layout=sheet.layout)
         return Responses.from_sheet(sheet, ranks, coding, sheet.table.notes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The coding as plain values that JSON can hold."""
+        """The coding as plain values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            What `from_dict` takes.
+        """
         # A list keeps the items' order even where a writer sorts keys.
         scales = [{"item": item, **vars(scale)} for item, scale in self.scales.items()]
         record = {"scales": scales, "layout": vars(self.layout), "ignored": self.ignored}
@@ -129,7 +192,18 @@ class Coding:
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Coding:
-        """Rebuild a coding from `to_dict`."""
+        """Rebuild a coding from `to_dict`.
+
+        Parameters
+        ----------
+        record : dict
+            As `to_dict` returned it.
+
+        Returns
+        -------
+        Coding
+            Equal to the original.
+        """
         record = _nested(dict(record), tuple)
         scales = {scale.pop("item"): Scale(**scale) for scale in record["scales"]}
         return cls(scales, Layout(**record["layout"]), record["ignored"])
@@ -156,6 +230,8 @@ class Patterns(NamedTuple):
 class Responses:
     """Answers as ranks, with the user's names, codes and ids. Made by `read_responses`.
 
+    No method changes it: each returns new `Responses`.
+
     Attributes
     ----------
     ranks
@@ -172,6 +248,19 @@ class Responses:
         The sampling design, or None for a simple random sample.
     notes
         Labelled lines on the file and how it was read. They are printed, and never saved.
+
+    See Also
+    --------
+    read_responses : Make them from a file or a table.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"calm": [1, 2, 3, 3], "tense": [3, None, 2, 1]})
+    >>> responses = pb.read_responses(table, verbose=False)
+    >>> responses.ranks.tolist()
+    [[0, 2], [1, -1], [2, 1], [2, 0]]
+    >>> responses.merge("calm", [1, 2]).categories
+    {'calm': (1, 3), 'tense': (1, 2, 3)}
     """
 
     ranks: Ints
@@ -188,7 +277,24 @@ class Responses:
 
     @classmethod
     def from_sheet(cls, sheet: Sheet, ranks: Ints, coding: Coding, notes: Notes) -> Responses:
-        """The coded answers of a table, with its ids, counts and background."""
+        """The coded answers of a table, with its ids, counts and background.
+
+        Parameters
+        ----------
+        sheet : Sheet
+            The table as it was read.
+        ranks : ndarray
+            Rows x items, from 0; -1 if missing.
+        coding : Coding
+            How the answers became these ranks.
+        notes : tuple of (str, str)
+            Labelled lines on how the table was read.
+
+        Returns
+        -------
+        Responses
+            With a row for each of the sheet's.
+        """
         background = sheet.variables()
         return cls(ranks, sheet.index, sheet.counts, coding, notes=notes, background=background)
 
@@ -200,7 +306,24 @@ class Responses:
         index: pd.Index | None = None,
         counts: Ints | None = None,
     ) -> Responses:
-        """Label simulated ranks, without checks. A fit scores them as they are, unreversed."""
+        """Label simulated ranks, without checks. A fit scores them as they are, unreversed.
+
+        Parameters
+        ----------
+        ranks : ndarray
+            Rows x items, from 0; -1 if missing.
+        categories : dict
+            Each item's codes from lowest to highest, in the columns' order.
+        index : pandas.Index, optional
+            The respondents' ids. By default 0, 1, 2, ...
+        counts : ndarray, optional
+            The respondents in each row. By default one.
+
+        Returns
+        -------
+        Responses
+            Without a background or a design.
+        """
         scales = {
             item: Scale.of(
                 (code.item() if isinstance(code, np.generic) else code for code in codes),
@@ -245,7 +368,7 @@ class Responses:
 
         Parameters
         ----------
-        what
+        what : str
             The subject of the refusal's sentence, such as "The monotonicity test".
         """
         if self.design is not None:
@@ -279,7 +402,18 @@ class Responses:
         return Patterns(self.ranks[rows], np.bincount(inverse, self.weights), inverse)
 
     def select(self, items: Names) -> Responses:
-        """The named items, in that order."""
+        """The named items, in that order.
+
+        Parameters
+        ----------
+        items : sequence of str
+            The items to keep.
+
+        Returns
+        -------
+        Responses
+            The same respondents' answers to those items.
+        """
         names = find(items, self.items, "The selection")
         if not names:
             raise InputError("The selection names no item.")
@@ -297,14 +431,30 @@ class Responses:
 
         Parameters
         ----------
-        testlets
+        testlets : dict
             The items of each testlet under its new name, as in ``{"passage": ["a", "b"]}``.
+
+        Returns
+        -------
+        Responses
+            In which each testlet takes the place of its items.
         """
         ranks, scales = combined(self.ranks, self.coding.scales, testlets)
         return replace(self, ranks=ranks, coding=replace(self.coding, scales=scales))
 
     def take(self, rows: Ints | Sequence[int] | slice) -> Responses:
-        """The rows at these positions, or under a mask. Every item keeps its categories."""
+        """The rows at these positions, or under a mask. Every item keeps its categories.
+
+        Parameters
+        ----------
+        rows : sequence of int, mask or slice
+            Positions from 0, and not ids.
+
+        Returns
+        -------
+        Responses
+            Those rows, with their background and design.
+        """
         ranks = np.ascontiguousarray(self.ranks[rows])
         positions = np.arange(len(self.ranks))[rows]
         return Responses(
@@ -318,11 +468,16 @@ class Responses:
 
         Parameters
         ----------
-        item
+        item : str, sequence of str or None
             The item's name, a list of items, or None for all of them.
-        codes
+        codes : sequence
             The categories, in codes after reversal. The merged category goes under the lowest
             of them or, if they are words, under the words joined by a slash.
+
+        Returns
+        -------
+        Responses
+            With fewer categories in those items.
         """
         return self.rescaled(merged_scales(self.coding.scales, item, codes))
 
@@ -331,12 +486,13 @@ class Responses:
 
         Parameters
         ----------
-        items
+        items : sequence of str
             The items. They keep their merges, and one that was reversed is turned back.
 
         Returns
         -------
         Responses
+            With those items turned round.
         """
         names, scales = find(items, self.items, "The reversal"), self.coding.scales
         whole = mirrors(scales, self.ranks, names)
@@ -349,15 +505,15 @@ class Responses:
 
         Parameters
         ----------
-        scales
+        scales : dict or Series, optional
             ``{name: items}``, or the result of `select_scales`. By default all items form one.
-        min_answered
+        min_answered : float, default 0.8
             The share of a scale's items that a score needs; with fewer it is NaN. Otherwise the
             sum is prorated: points x the scale's maximum / the maximum of the answered items.
 
         Returns
         -------
-        pandas.DataFrame
+        DataFrame
             Respondents x scales.
         """
         scores = {}
@@ -375,12 +531,17 @@ class Responses:
 
         Parameters
         ----------
-        at
+        at : code or dict, optional
             The lowest category that scores 1, in codes after reversal: one for all items, or a
             dict by item. The default is each item's top category, as in Chen and de la Torre
             (2018). It also holds for the items that a dict leaves out.
-        items
+        items : sequence of str, optional
             The items to dichotomise; all by default.
+
+        Returns
+        -------
+        Responses
+            In which those items have the categories 0 and 1.
         """
         names = self.items if items is None else find(items, self.items, "`items`")
         cuts = by_item("at", at, names, self.items)
@@ -402,7 +563,18 @@ class Responses:
         return self.rescaled(scales)
 
     def with_categories(self, categories: Categories) -> Responses:
-        """State the categories, in codes after reversal: for all items, or as a dict by item."""
+        """State the categories, in codes after reversal: for all items, or as a dict by item.
+
+        Parameters
+        ----------
+        categories : sequence or dict
+            The codes from lowest to highest. They may include some that nobody chose.
+
+        Returns
+        -------
+        Responses
+            The same answers, ranked among those codes.
+        """
         stated = by_item("categories", categories, self.items, self.coding.ignored)
         return self.rescaled(
             {
@@ -415,7 +587,18 @@ class Responses:
         )
 
     def rescaled(self, scales: Mapping[str, Scale]) -> Responses:
-        """The same answers, with some items on scales that widen or merge their present ones."""
+        """The same answers, with some items on scales that widen or merge their present ones.
+
+        Parameters
+        ----------
+        scales : dict
+            The new scales, by item.
+
+        Returns
+        -------
+        Responses
+            Ranked on the new scales.
+        """
         if not scales:
             return self
         ranks = self.ranks.copy()
@@ -435,9 +618,15 @@ class Responses:
 
         Parameters
         ----------
-        raw
+        raw : bool, default False
             Give the codes before reversal instead, under the items' own names. A merged or
             dichotomised category is shown as one of its raw codes.
+
+        Returns
+        -------
+        DataFrame
+            Respondents x items, with NaN for a missing answer. It holds no counts, weights or
+            background.
         """
         columns = {}
         for ranks, (item, scale) in zip(self.ranks.T, self.coding.scales.items(), strict=True):
@@ -459,6 +648,11 @@ class Responses:
         """A hash of the analysed answers, row by row.
 
         It ignores the items' order, the ids, the background, and categories that nobody chose.
+
+        Returns
+        -------
+        str
+            SHA-256, in hexadecimal digits.
         """
         digest = hashlib.sha256(self.counts.astype("<i8").tobytes())
         for name, j in sorted((key(item), j) for j, item in enumerate(self.items)):
@@ -472,7 +666,13 @@ class Responses:
         return digest.hexdigest()
 
     def to_record(self) -> dict[str, Any]:
-        """All that is personal, for a saved file."""
+        """All that is personal, for a saved file.
+
+        Returns
+        -------
+        dict
+            The ranks, counts and ids, the background and the design.
+        """
         record = {"ranks": self.ranks, "counts": self.counts, "index": self.index}
         return (
             record
@@ -482,7 +682,20 @@ class Responses:
 
     @classmethod
     def from_record(cls, record: dict[str, Any], coding: Coding) -> Responses:
-        """The inverse of `to_record`."""
+        """The inverse of `to_record`.
+
+        Parameters
+        ----------
+        record : dict
+            As `to_record` returned it.
+        coding : Coding
+            The coding of those answers.
+
+        Returns
+        -------
+        Responses
+            Without the notes on their file.
+        """
         return cls(
             *(record["ranks"], record["index"], record["counts"], coding),
             background=background_from(record, record["index"]),
@@ -490,7 +703,15 @@ class Responses:
         )
 
     def describe(self) -> tuple[str, list[tuple[str, str]]]:
-        """A headline, and labelled lines on categories, missing answers and recoding."""
+        """A headline, and labelled lines on categories, missing answers and recoding.
+
+        Returns
+        -------
+        headline : str
+            The numbers of respondents and items.
+        lines : list of (str, str)
+            Each label, with its text.
+        """
         coding = self.coding
         headline, lines = describe(
             self.ranks, self.counts, coding.scales, coding.layout, coding.ignored

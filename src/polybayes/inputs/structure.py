@@ -37,19 +37,34 @@ def read_structure(
 
     Parameters
     ----------
-    source
+    source : path, DataFrame or array
         A file, DataFrame or array of levels, in the responses' codes after reversal. A
         column may name the states. Without item names, the columns are the responses' items
         in order. A state may also be written as one pattern of digits, such as ``0110``.
-    header, sheet, encoding
+    header : bool, optional
         As in `read_responses`.
-    verbose
+    sheet : str or int, optional
+        As in `read_responses`.
+    encoding : str, optional
+        As in `read_responses`.
+    verbose : bool, default True
         Whether to print what was read from a file.
 
     Returns
     -------
-    pandas.DataFrame
+    DataFrame
         States x items, indexed by the states' names if they have any.
+
+    See Also
+    --------
+    structure_from_prerequisites : Build the states from prerequisites.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"state": ["novice", "expert"], "add": [0, 2], "multiply": [0, 1]})
+    >>> table.to_csv("states.csv", index=False)
+    >>> pb.read_structure("states.csv", verbose=False).loc["expert"].to_dict()
+    {'add': 2, 'multiply': 1}
     """
     table = model_table(source, "structure", header=header, sheet=sheet, encoding=encoding)
     frame = table.frame

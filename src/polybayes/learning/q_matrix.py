@@ -75,9 +75,9 @@ def learn_q_matrix(
     fixed : list, dict or DataFrame, optional
         The entries of ``q_matrix`` that are beyond doubt: items (their whole rows),
         ``(item, attribute)`` pairs, a dict of attributes by item, or a table of True and False.
-    trust : float, default 0.8
-        The share of the experts' other entries that you expect to be right, above 0.5. It weighs
-        as much as ten entries, and the data revise it.
+    trust : float, optional
+        The share of the experts' other entries that you expect to be right: above 0.5, and by
+        default 0.8. It weighs as much as ten entries, and the data revise it.
     restrain : bool, default True
         On real tests the attributes often merge into levels of one skill, which nearly every item
         needs. If the data would fill in over 40% of the experts' zeros, add only the entries that
@@ -86,13 +86,27 @@ def learn_q_matrix(
         Multiplies the cap on the length of the run, and its root the number of starts.
     seed : int, optional
         The same seed gives the same result on any number of cores.
-    n_jobs : int, default all cores
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
     progress : bool, optional
         By default a long run says how it stands, on standard error.
 
     Returns
     -------
     LearnedQMatrix
+        The ``probabilities`` of the entries, and the likeliest ``q_matrix``.
+
+    See Also
+    --------
+    GPDMEstimate.adjust_q_matrix : Suggest single changes, from a fit's residuals.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(300, seed=1)
+    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])
+    >>> learned = pb.learn_q_matrix(some, 2, effort=0.1, seed=1)
+    >>> learned.q_matrix.shape
+    (5, 2)
     """
     experts = mask = None
     if q_matrix is None:

@@ -23,7 +23,27 @@ if TYPE_CHECKING:
 
 
 class LearnedQMatrix(Learned):
-    """The posterior that `learn_q_matrix` drew."""
+    """The posterior that `learn_q_matrix` drew.
+
+    Attributes
+    ----------
+    seed : int
+        The seed that repeats the run, also where none was given.
+    n_respondents : int
+        Those learned from: all who answered, or a random sample of very many.
+
+    See Also
+    --------
+    learn_q_matrix : The function that makes one.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(300, seed=1)
+    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])
+    >>> learned = pb.learn_q_matrix(some, 2, effort=0.1, seed=1)
+    >>> learned.classify().columns.tolist()
+    ['profile', 'probability', 'items_answered', 'A1', 'A2']
+    """
 
     kind = "learned Q-matrix"
 
@@ -148,6 +168,7 @@ class LearnedQMatrix(Learned):
         Returns
         -------
         Figure
+            A new figure.
         """
         from polybayes.learning.plots import plot_entries
 
@@ -159,10 +180,12 @@ class LearnedQMatrix(Learned):
         Parameters
         ----------
         ax : Axes, optional
+            Axes to draw on, in place of a new figure.
 
         Returns
         -------
         Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.learning.plots import plot_attribute_counts
 

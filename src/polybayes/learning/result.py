@@ -124,11 +124,14 @@ class Learned(Described):
         Parameters
         ----------
         path : str or Path
+            The file to write.
         overwrite : bool, default False
+            Whether to replace a file that exists.
 
         Returns
         -------
         Path
+            The file that was written.
         """
         from polybayes.reports.page import write_report
 
@@ -140,13 +143,16 @@ class Learned(Described):
         Parameters
         ----------
         path : str or Path
+            The file to write.
         include_data : bool, default True
             Keep the respondents' ids and answers. A learned structure cannot do without them.
         overwrite : bool, default False
+            Whether to replace a file that exists.
 
         Returns
         -------
         Path
+            The file that was written.
         """
         from polybayes import storage
 

@@ -49,13 +49,31 @@ def learn_structure(
         Multiplies the cap on the length of the run.
     seed : int, optional
         The same seed gives the same result on any number of cores.
-    n_jobs : int, default all cores
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
     progress : bool, optional
         By default a long run says how it stands, on standard error.
 
     Returns
     -------
     LearnedStructure
+        The ``states`` that recur, with their shares and prerequisites.
+
+    See Also
+    --------
+    extract_structure : The PoLIM paper's method, by k-median.
+
+    References
+    ----------
+    Rousseau, J., & Mengersen, K. (2011). Asymptotic behaviour of the posterior distribution in
+    overfitted mixture models. *Journal of the Royal Statistical Society B, 73*, 689-710.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(200, n_states=3, n_items=6, n_levels=3, seed=1)
+    >>> learned = pb.learn_structure(responses, effort=0.1, seed=1)
+    >>> learned.states.shape
+    (3, 6)
     """
     coded, seed = as_responses(responses), fixed_seed(seed)
     rng = np.random.default_rng(seed)

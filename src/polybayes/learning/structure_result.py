@@ -27,7 +27,26 @@ SIDES = "just_mastered", "ready_to_learn"
 
 
 class LearnedStructure(Learned):
-    """The posterior that `learn_structure` drew."""
+    """The posterior that `learn_structure` drew.
+
+    Attributes
+    ----------
+    seed : int
+        The seed that repeats the run, also where none was given.
+    n_respondents : int
+        Those learned from: all who answered, or a random sample of very many.
+
+    See Also
+    --------
+    learn_structure : The function that makes one.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(200, n_states=3, n_items=6, n_levels=3, seed=1)
+    >>> learned = pb.learn_structure(responses, effort=0.1, seed=1)
+    >>> learned.fringes().columns.tolist()
+    ['just_mastered', 'ready_to_learn']
+    """
 
     kind = "learned structure"
 
@@ -88,7 +107,8 @@ class LearnedStructure(Learned):
         Returns
         -------
         DataFrame
-            By item, true level (``group``) and category, with the interval.
+            By ``item``, true level (``group``) and ``category``: ``estimate``, ``sd``, ``lower``
+            and ``upper``.
         """
         require_probability(prob=prob)
         cells = [
@@ -253,10 +273,12 @@ class LearnedStructure(Learned):
         tolerance : float, default 0.005
             As in `prerequisites`.
         ax : Axes, optional
+            Axes to draw on, in place of a new figure.
 
         Returns
         -------
         Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.learning.plots import plot_diagram
 
@@ -268,10 +290,12 @@ class LearnedStructure(Learned):
         Parameters
         ----------
         ax : Axes, optional
+            Axes to draw on, in place of a new figure.
 
         Returns
         -------
         Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.learning.plots import plot_recurrence
 

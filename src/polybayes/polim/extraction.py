@@ -53,6 +53,17 @@ class Extraction(Described):
         as ``criterion``, and whether it was ``selected``.
     seed : int
         The seed that repeats the search.
+
+    See Also
+    --------
+    extract_structure : The search that makes one.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> extraction = pb.extract_structure(responses, splits=5, seed=1)
+    >>> extraction.fit(seed=1).n_respondents  # those who were held out
+    250
     """
 
     states: pd.DataFrame
@@ -62,15 +73,40 @@ class Extraction(Described):
     seed: int
 
     def model(self, *, monotone: bool = False, prior: Prior | None = None) -> PoLIM:
-        """The PoLIM of these states."""
+        """The PoLIM of these states.
+
+        Parameters
+        ----------
+        monotone : bool, default False
+            As in `PoLIM`.
+        prior : Prior, optional
+            As in `PoLIM`.
+
+        Returns
+        -------
+        PoLIM
+            With the responses' categories.
+        """
         categories = self.responses.categories
         return PoLIM(self.states, monotone=monotone, prior=prior, categories=categories)
 
     def fit(self, *, monotone: bool = False, on: str = "holdout", **options: Any) -> PoLIMEstimate:
-        """Estimate the PoLIM of these states; other options go to `PoLIM.fit`.
+        """Estimate the PoLIM of these states.
 
-        ``on="all"`` adds the respondents from whom the states were made. The states sit on
-        their answers, so the error probabilities then come out too small.
+        Parameters
+        ----------
+        monotone : bool, default False
+            As in `PoLIM`.
+        on : {"holdout", "all"}, default "holdout"
+            "all" adds the respondents from whom the states were made. The states sit on their
+            answers, so the error probabilities then come out too small.
+        **options
+            Any other arguments of `PoLIM.fit`.
+
+        Returns
+        -------
+        PoLIMEstimate
+            The fit to those respondents.
         """
         return self.model(monotone=monotone).fit(self._fitted(on), **options)
 
@@ -82,7 +118,24 @@ class Extraction(Described):
         on: str = "holdout",
         **options: Any,
     ) -> PoLIMPosterior:
-        """Draw from the posterior, like `fit`; other options go to `PoLIM.sample`."""
+        """Draw from the posterior of the PoLIM of these states.
+
+        Parameters
+        ----------
+        monotone : bool, default False
+            As in `PoLIM`.
+        prior : Prior, optional
+            As in `PoLIM`.
+        on : {"holdout", "all"}, default "holdout"
+            As in `fit`.
+        **options
+            Any other arguments of `PoLIM.sample`.
+
+        Returns
+        -------
+        PoLIMPosterior
+            The posterior, given those respondents.
+        """
         return self.model(monotone=monotone, prior=prior).sample(self._fitted(on), **options)
 
     def _fitted(self, on: str) -> Responses:
@@ -92,7 +145,18 @@ class Extraction(Described):
         return self.holdout if on == "holdout" else self.responses
 
     def plot(self, *, ax: Axes | None = None) -> Figure:
-        """Both discrepancies against the number of states, with the selected structure marked."""
+        """Both discrepancies against the number of states, with the selected structure marked.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
+        """
         from polybayes.polim.plots import plot_extraction
 
         return plot_extraction(self.record, ax)
@@ -157,8 +221,31 @@ def extract_structure(
         them, and all beyond the 6,000 that the search takes.
     seed : int, optional
         The same seed gives the same structure on any number of cores.
-    n_jobs : int, default all cores
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
     progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
+
+    Returns
+    -------
+    Extraction
+        The ``states``, the ``holdout`` to fit them to, and the ``record`` of the search.
+
+    See Also
+    --------
+    learn_structure : Sample the states together with the errors.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> extraction = pb.extract_structure(responses, sizes=[4, 8, 16], splits=5, seed=1)
+    >>> len(extraction.record), extraction.states.shape[1]
+    (15, 6)
     """
     require_count(splits=splits)
     coded, seed = as_responses(responses), fixed_seed(seed)

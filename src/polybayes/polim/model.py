@@ -44,8 +44,27 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     population : Population, optional
         `Groups` or `Regression`. By default each state has a probability of its own.
     prior : Prior, optional
+        By default ``Prior()``.
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
+
+    See Also
+    --------
+    GPDM : The model for attributes and a Q-matrix.
+
+    structure_from_prerequisites, learn_structure : States from theory, or from the responses.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> states = pd.DataFrame({"add": [0, 1, 2, 2], "multiply": [0, 0, 1, 2]})
+    >>> model = pb.PoLIM(states, monotone=True)
+    >>> model.items, model.properties().closed_under_union
+    (['add', 'multiply'], True)
     """
 
     estimate_type, posterior_type = PoLIMEstimate, PoLIMPosterior
@@ -69,7 +88,20 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         return list(self.states.columns)
 
     def bind(self, responses: Any) -> tuple[Self, Responses]:
-        """The model with these responses' item names and categories, and the coded responses."""
+        """The model with these responses' item names and categories, and the coded responses.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array
+            The answers, as in `fit`.
+
+        Returns
+        -------
+        model : PoLIM
+            The model as a fit of these responses holds it.
+        responses : Responses
+            The answers to the model's items.
+        """
         levels, coded = align_structure(
             self.states, responses, self.categories, self.population.columns
         )
@@ -120,6 +152,11 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         ----------
         testlets : dict
             The items of each testlet, under its new name.
+
+        Returns
+        -------
+        PoLIM
+            A model in which each testlet takes the place of its items.
         """
         parts, ranks = (
             parts_by_item(testlets, self.items),
@@ -133,11 +170,28 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         return self.replace(states=states, categories=self._categories_after(parts))
 
     def properties(self) -> StructureProperties:
-        """Closure under union and intersection, and forward and backward gradedness."""
+        """Closure under union and intersection, and forward and backward gradedness.
+
+        Returns
+        -------
+        StructureProperties
+            Those of `states`. They need no responses.
+        """
         return StructureProperties(self)
 
     def plot_structure(self, *, ax: Axes | None = None) -> Figure:
-        """The Hasse diagram of up to 64 states."""
+        """The Hasse diagram of up to 64 states.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
+        """
         from polybayes.polim.plots import plot_structure
 
         return plot_structure(self, None, ax)
@@ -153,12 +207,29 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
         return Specification(items, space, self.population, self.prior)
 
     def describe_classes(self, posteriors: Floats) -> dict[str, Any]:
-        """Each item's level in the likeliest state, given rows of class probabilities."""
+        """Each item's level in the likeliest state, given rows of class probabilities.
+
+        Parameters
+        ----------
+        posteriors : ndarray
+            Respondents x states.
+
+        Returns
+        -------
+        dict
+            An array of levels for each item.
+        """
         likeliest = posteriors.argmax(axis=1)
         return {item: self.states[item].to_numpy()[likeliest] for item in self.items}
 
     def arguments(self) -> dict[str, Any]:
-        """The arguments that build this model."""
+        """The arguments that build this model.
+
+        Returns
+        -------
+        dict
+            By name, as `PoLIM` takes them.
+        """
         return {"states": self.states} | super().arguments()
 
     def description(self) -> dict[str, str]:

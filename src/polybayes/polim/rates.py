@@ -19,11 +19,32 @@ def rates_from_errors(errors: ArrayLike) -> Floats:
 
     This is the indexing of Eq. 11. A row is half-monotone if its rates are below one.
 
+    Parameters
+    ----------
+    errors : array
+        A square matrix: the probability of each answer (column) at each true level (row).
+
     Returns
     -------
     ndarray
         Upsilon below the diagonal, omega above it, and ones on it. 0 / 0 gives NaN. Leading
         axes, as of posterior draws, are kept.
+
+    See Also
+    --------
+    errors_from_rates : The inverse.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> pb.rates_from_errors([[0.8, 0.16, 0.04], [0.1, 0.8, 0.1], [0.04, 0.16, 0.8]])
+    array([[1.   , 0.2  , 0.25 ],
+           [0.125, 1.   , 0.125],
+           [0.25 , 0.2  , 1.   ]])
     """
     table = _square(errors, "error probabilities")
     level, answer = np.indices(table.shape[-2:])
@@ -35,7 +56,33 @@ def rates_from_errors(errors: ArrayLike) -> Floats:
 def errors_from_rates(rates: ArrayLike) -> Floats:
     """The matrix of error probabilities (Eq. 12): the inverse of `rates_from_errors`.
 
-    The diagonal of ``rates`` is ignored. Beyond a rate of zero, the probabilities are zero.
+    Beyond a rate of zero, the probabilities are zero.
+
+    Parameters
+    ----------
+    rates : array
+        A square matrix with upsilon below the diagonal and omega above it. The diagonal is ignored.
+
+    Returns
+    -------
+    ndarray
+        True levels by answers, with rows that sum to one. Leading axes are kept.
+
+    See Also
+    --------
+    rates_from_errors : The inverse, with the rates' definition.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> pb.errors_from_rates(np.full((3, 3), 0.5)).round(2)
+    array([[0.57, 0.29, 0.14],
+           [0.25, 0.5 , 0.25],
+           [0.14, 0.29, 0.57]])
     """
     table = _square(rates, "rates")
     level, answer = np.indices(table.shape[-2:])

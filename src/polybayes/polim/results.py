@@ -30,11 +30,35 @@ class PoLIMResult(Result):
 
         A level that no state uses, or that nobody reaches under minimum discrepancy, has NaN and
         the ``note`` "not estimable".
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By ``item``, true level (``group``) and ``category``: ``estimate``, ``sd``, ``lower``
+            and ``upper``.
         """
         return tables.item_probabilities(self._fit, prob)
 
     def prevalence(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
-        """The share in each state, which is `class_probabilities` under a GPDM's name for it."""
+        """The share in each state, which is `class_probabilities` under a GPDM's name for it.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+        by : str, optional
+            As in `class_probabilities`.
+
+        Returns
+        -------
+        DataFrame
+            By ``state``, or by group and state: ``estimate``, ``sd``, ``lower`` and ``upper``.
+        """
         return self.class_probabilities(prob, by=by)
 
     def blim_parameters(self, prob: float = 0.95) -> pd.DataFrame:
@@ -42,6 +66,16 @@ class PoLIMResult(Result):
 
         The "careless error" is $\beta_q = \epsilon_q(1, 0)$, and the "lucky guess" is
         $\eta_q = \epsilon_q(0, 1)$.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By ``item`` and ``parameter``: ``estimate``, ``sd``, ``lower`` and ``upper``.
         """
         return tables.blim_parameters(self._fit, prob)
 
@@ -51,6 +85,26 @@ class PoLIMResult(Result):
         A rate is an answer's probability over that of its neighbour towards the true level.
         Half-monotone rows have all rates below one. A rate is NaN where an estimate puts that
         neighbour at zero.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By ``item``, true level (``group``) and ``category``: which ``rate`` it is, and its
+            ``estimate``, ``sd``, ``lower`` and ``upper``.
+
+        See Also
+        --------
+        rates_from_errors : The same rates of any matrix.
+
+        References
+        ----------
+        Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+        independence model to polytomous data. *Psychometrika, 85*, 684-715.
         """
         return tables.decay_rates(self._fit, prob)
 
@@ -67,24 +121,64 @@ class PoLIMResult(Result):
 
         Parameters
         ----------
-        metric : {"manhattan", "hamming"}, matrix, function or dict, default "manhattan"
-            The distances between levels. A function takes two ranks; a dict goes by item.
+        metric : str, matrix, function or dict, default "manhattan"
+            The distances between levels: "manhattan", "hamming" or your own. A function takes two
+            ranks; a dict goes by item.
         by : {"item", "level", "model"}, default "item"
             One row per item, per true level of each item, or one for all items at once.
         strict : bool, default False
             Count an estimate's ties as failures, as the paper does. Ties arise where two
             probabilities are zero, or where a monotone fit pools them.
+
+        Returns
+        -------
+        DataFrame
+            A column for each condition: True or False for an estimate, and a probability for a
+            posterior.
+
+        See Also
+        --------
+        PoLIMPosterior.condition_bayes_factors : The evidence for each condition.
+
+        References
+        ----------
+        Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+        independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+        Examples
+        --------
+        >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+        >>> conditions = pb.PoLIM(states).fit(responses, seed=1).conditions(by="model")
+        >>> conditions["modality"].to_dict()
+        {'all items': True}
         """
         return tables.conditions(self._fit, metric, by, strict)
 
     def plot_structure(self, *, ax: Axes | None = None) -> Figure:
-        """The Hasse diagram of up to 64 states, shaded by their probabilities."""
+        """The Hasse diagram of up to 64 states, shaded by their probabilities.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
+        """
         from polybayes.polim.plots import plot_structure
 
         return plot_structure(self.model, self._fit.means[0], ax)
 
     def plot_states(self) -> Figure:
-        """Plot any number of states as a heat map of levels, each as high as its share."""
+        """Plot any number of states as a heat map of levels, each as high as its share.
+
+        Returns
+        -------
+        Figure
+            A new figure.
+        """
         from polybayes.reports.heat_maps import plot_state_map
 
         return plot_state_map(self.model.levels, self.model.items, self._fit.means[0])
@@ -104,11 +198,17 @@ class PoLIMResult(Result):
 
 
 class PoLIMEstimate(PoLIMResult, Estimate):
-    """A PoLIM fitted by maximum likelihood or minimum discrepancy."""
+    """A PoLIM fitted by maximum likelihood or minimum discrepancy.
+
+    It has the methods of `PoLIMResult`, `Estimate` and `Result`.
+    """
 
 
 class PoLIMPosterior(PoLIMResult, Posterior):
-    """The posterior of a PoLIM."""
+    """The posterior of a PoLIM.
+
+    It also has the methods of `PoLIMResult`, `Posterior` and `Result`.
+    """
 
     def condition_bayes_factors(
         self, metric: Metric = "manhattan", *, by: str = "item"
@@ -119,7 +219,7 @@ class PoLIMPosterior(PoLIMResult, Posterior):
 
         Parameters
         ----------
-        metric : default "manhattan"
+        metric : str, matrix, function or dict, default "manhattan"
             As in `conditions`.
         by : {"item", "level"}, default "item"
             A whole item's condition can be so unlikely beforehand that no draw meets it and the

@@ -29,8 +29,13 @@ def simulate_polim(
     Parameters
     ----------
     n_respondents : int
-    n_states, n_items, n_levels : int, default 1000, 10 and 4
-        The size of the random structure.
+        The size of the sample.
+    n_states : int, default 1000
+        The number of states in the random structure.
+    n_items : int, default 10
+        Its number of items.
+    n_levels : int, default 4
+        The number of levels of each item.
     accuracy : float, default 0.85
         The paper's m: each true level is answered with a probability drawn from [m, 1). The
         errors split the rest in random proportions.
@@ -39,12 +44,29 @@ def simulate_polim(
     states : DataFrame, path or array, optional
         A structure of your own, in place of the random one.
     seed : int, optional
+        Makes the result repeatable.
 
     Returns
     -------
     states : DataFrame
+        States by items.
     responses : Simulation
         With the true ``classes``, ``class_probs`` and ``item_probs``.
+
+    See Also
+    --------
+    Model.simulate : Simulate with probabilities of your own.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> states.shape, responses.to_frame().shape
+    ((8, 6), (500, 6))
     """
     rng = np.random.default_rng(seed)
     if states is None:

@@ -28,7 +28,38 @@ def random_structure(
 ) -> pd.DataFrame:
     """The lowest state, the highest, and others drawn without replacement (section 4.1).
 
-    Returns a table of states by items, with levels from 0. The defaults are the paper's.
+    The defaults are the paper's.
+
+    Parameters
+    ----------
+    n_states : int, default 1000
+        The number of states, at least 2.
+    n_items : int, default 10
+        The number of items.
+    n_levels : int, default 4
+        The number of levels of each item, at least 2.
+    seed : int, optional
+        Makes the result repeatable.
+
+    Returns
+    -------
+    DataFrame
+        States by items, with levels from 0, from the lowest total to the highest.
+
+    See Also
+    --------
+    simulate_polim : Such a structure, with responses.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> states = pb.random_structure(5, n_items=3, n_levels=4, seed=1)
+    >>> states.iloc[[0, -1]].to_numpy().tolist()
+    [[0, 0, 0], [3, 3, 3]]
     """
     require_count(2, n_states=n_states, n_levels=n_levels)
     require_count(n_items=n_items)
@@ -62,6 +93,7 @@ def structure_from_prerequisites(
     Parameters
     ----------
     items : sequence of str
+        The items' names.
     prerequisites : dict
         ``{("divide", 2): [("add", 1), ("multiply", 2)]}`` says that level 2 or more on divide
         needs at least 1 on add and 2 on multiply. An item's name alone means its second level:
@@ -73,6 +105,18 @@ def structure_from_prerequisites(
     -------
     DataFrame
         States by items.
+
+    See Also
+    --------
+    LearnedStructure.prerequisites : The prerequisites that responses show.
+
+    Examples
+    --------
+    >>> pb.structure_from_prerequisites(["add", "multiply"], {"multiply": ["add"]})
+       add  multiply
+    0    0         0
+    1    1         0
+    2    1         1
     """
     names = [tidy(item) for item in as_list(items)]
     require_distinct(names, "item", "`items`")

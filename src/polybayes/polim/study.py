@@ -40,19 +40,31 @@ class PoLIMStudy(Study):
     ----------
     table : DataFrame
         By condition, estimator and ``kind`` of parameter ("state", "underrate", "correct" or
-        "overrate"): the mean and the largest absolute ``bias``, and likewise the standard error
-        ``se``. ``bias_ratio`` is the root mean square of the biases over that of their Monte
-        Carlo errors, which is near 1 for an unbiased estimator.
+        "overrate"): the mean absolute ``bias`` and the largest, ``max_bias``; and likewise the
+        standard errors ``se`` and ``max_se``. ``bias_ratio`` is the root mean square of the biases
+        over that of their Monte Carlo errors, which is near 1 for an unbiased estimator.
     parameters : DataFrame
         One row per condition, estimator and parameter: its ``truth``, the ``mean`` estimate, the
         ``bias``, its ``mcse``, the ``se``, and an answer's ``distance`` from the true level.
     seed : int
+        Repeats the study.
     """
 
     parameters: pd.DataFrame
 
     def plot(self, **condition: float) -> Figure:
-        """Recovery in the first condition that matches, as ``plot(monotone=True)`` (Figs. 1, 2)."""
+        """Recovery in the first condition that matches, as ``plot(monotone=True)`` (Figs. 1, 2).
+
+        Parameters
+        ----------
+        **condition
+            Values of ``monotone``, ``accuracy`` or ``n_respondents``.
+
+        Returns
+        -------
+        Figure
+            A new figure.
+        """
         from polybayes.polim.plots import plot_recovery
 
         for values, rows in self.parameters.groupby(FACTORS, sort=False):
@@ -80,18 +92,54 @@ def polim_study(
     One random structure with equally likely states serves all conditions. Every data set is
     fitted by both EMs and by minimum discrepancy with both distances.
 
+    The three design factors take one value or several, and all combinations are run. The defaults
+    are the paper's, whose supplement adds 5,000 respondents.
+
     Parameters
     ----------
-    monotone, accuracy, n_respondents
-        The design factors, as in `simulate_polim`: one value or several, in all combinations.
-        The defaults are the paper's, whose supplement adds 5,000 respondents.
-    n_states, n_items, n_levels : int, default 1000, 10 and 4
+    monotone : bool or sequence of bool, default (False, True)
+        A design factor, as in `simulate_polim`.
+    accuracy : float or sequence of float, default (0.95, 0.85, 0.75)
+        A design factor, as in `simulate_polim`.
+    n_respondents : int or sequence of int, default 2000
+        A design factor, as in `simulate_polim`.
+    n_states : int, default 1000
+        As in `random_structure`.
+    n_items : int, default 10
+        As in `random_structure`.
+    n_levels : int, default 4
+        As in `random_structure`.
     replications : int, default 100
         Data sets per condition.
     starts : int or None, default 1
         Starts of EM, as in `PoLIM.fit`. The paper has one.
-    seed, n_jobs, progress
-        A seed gives the same study on any number of workers.
+    seed : int, optional
+        The same seed gives the same study on any number of workers.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
+
+    Returns
+    -------
+    PoLIMStudy
+        The bias and the standard error of each estimator.
+
+    See Also
+    --------
+    simulate_polim : One of the study's data sets.
+
+    References
+    ----------
+    Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+    independence model to polytomous data. *Psychometrika, 85*, 684-715.
+
+    Examples
+    --------
+    >>> design = {"monotone": True, "accuracy": 0.85, "n_states": 8, "n_items": 6}
+    >>> study = pb.polim_study(**design, n_respondents=300, replications=2, seed=1)
+    >>> study.table.index.unique("estimator").tolist()
+    ['EM', 'constrained EM', 'MD Hamming', 'MD Manhattan']
     """
     require_count(2, replications=replications)
     require_count(starts=starts)

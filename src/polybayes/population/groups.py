@@ -40,12 +40,20 @@ class Groups(Conditional):
         Pull small groups towards the whole, as far as the groups turn out to be alike. Without
         it, EM gives plain maximum likelihood, as it does anyway if no group is small, and each
         group's prior is a fixed Dirichlet.
+    levels : list, default field(default=None, compare=False, repr=False, kw_only=True)
+        The groups' values. A fit finds them in the responses, so leave this out.
+
+    See Also
+    --------
+    Regression : Several variables, or a continuous one.
+
+    Result.contrasts, Result.dif : How the groups differ, and which items work differently.
 
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
     >>> data = responses.to_frame().assign(school=["north", "south"] * 250)
-    >>> fit = pb.GPDM(q_matrix, population=pb.Groups("school")).fit(data, seed=1)
+    >>> fit = pb.GPDM(q_matrix, population=pb.Groups("school")).fit(data, starts=1, seed=1)
     >>> fit.prevalence(by="school").index.names
     FrozenList(['school', 'attribute'])
     """

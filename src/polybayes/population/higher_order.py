@@ -25,10 +25,19 @@ _LOGISTIC_VARIANCE = 2.9  # that of the normal distribution closest to the logis
 
 @dataclass(frozen=True)
 class HigherOrder(Parametric):
-    """A population in which one normal ability explains how the attributes go together.
+    r"""A population in which one normal ability explains how the attributes go together.
 
-    Each attribute has a logistic curve with its own intercept and slope. Under a hierarchy, the
-    profiles that it rules out are dropped and the rest rescaled.
+    Each attribute has a logistic curve with its own intercept and slope:
+
+    $$\mathrm{logit}\, P(\alpha_k = 1 | \theta) = b_k + a_k \theta, \quad \theta \sim N(0, 1)$$
+
+    Under a hierarchy, the profiles that it rules out are dropped and the rest rescaled.
+
+    See Also
+    --------
+    LogLinear : A population with an effect for each attribute and pair.
+
+    Result.coefficients : The fitted intercepts and slopes.
 
     References
     ----------
@@ -38,9 +47,9 @@ class HigherOrder(Parametric):
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
-    >>> fit = pb.GPDM(q_matrix, population=pb.HigherOrder()).fit(responses, seed=1)
-    >>> fit.coefficients().shape[0]
-    10
+    >>> fit = pb.GPDM(q_matrix, population=pb.HigherOrder()).fit(responses, starts=1, seed=1)
+    >>> fit.coefficients().loc["A1"].index.tolist()
+    ['intercept', 'slope']
     """
 
     name = "higher-order"

@@ -34,6 +34,12 @@ class LogLinear(Parametric):
         The most attributes in an effect. With 1 they are independent, and with 2 each pair has a
         log odds ratio that is the same whatever else is mastered.
 
+    See Also
+    --------
+    HigherOrder : A population with one ability behind the attributes.
+
+    Result.coefficients : The fitted effects.
+
     References
     ----------
     Xu, X., & von Davier, M. (2008). *Fitting the structured general diagnostic model to NAEP
@@ -42,8 +48,8 @@ class LogLinear(Parametric):
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
-    >>> fit = pb.GPDM(q_matrix, population=pb.LogLinear(order=2)).fit(responses, seed=1)
-    >>> fit.coefficients().shape[0]
+    >>> fit = pb.GPDM(q_matrix, population=pb.LogLinear(order=2)).fit(responses, starts=1, seed=1)
+    >>> len(fit.coefficients())  # 5 attributes and 10 pairs
     15
     """
 

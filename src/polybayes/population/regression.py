@@ -50,6 +50,14 @@ class Regression(Conditional):
         Background variables in formulaic's notation, as in ``"female * age + C(books)"``. Text
         is categorical, and so is a number inside ``C()``. A term may use arithmetic in ``I()``,
         ``log``, ``exp``, ``sqrt``, ``center`` and ``scale``, and no other code.
+    learned : dict, optional
+        How the fitted background was coded. A fit fills it in, so leave this out.
+
+    See Also
+    --------
+    Groups : Free class probabilities for each value of one variable.
+
+    Result.coefficients : The fitted log odds ratios.
 
     References
     ----------
@@ -59,10 +67,10 @@ class Regression(Conditional):
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
-    >>> data = responses.to_frame().assign(age=range(500))
-    >>> fit = pb.GPDM(q_matrix, population=pb.Regression("age")).fit(data, seed=1)
-    >>> fit.coefficients().shape[0]
-    5
+    >>> data = responses.to_frame().assign(age=[10, 11, 12, 13] * 125)
+    >>> fit = pb.GPDM(q_matrix, population=pb.Regression("age")).fit(data, starts=1, seed=1)
+    >>> fit.coefficients().index[:2].tolist()
+    [('A1', 'age'), ('A2', 'age')]
     """
 
     formula: str

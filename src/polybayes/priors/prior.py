@@ -41,6 +41,19 @@ class Prior:
         For a GPDM: centre the classes' Dirichlet on a higher-order model, and each unrestricted
         item's rows on a monotone curve. How closely they keep to those is learned. Only the items
         that a dict of ``items`` names, and restricted ones, then have a fixed Dirichlet.
+
+    See Also
+    --------
+    Model.prior_predictive_checks : What a prior expects of the data.
+
+    Posterior.prior_sensitivity : How far a posterior depends on its prior.
+
+    Examples
+    --------
+    >>> flat = pb.Prior(classes=1, items=1, tilt=0)
+    >>> model = pb.GPDM([[1, 0], [0, 1], [1, 1]], prior=flat)
+    >>> model.prior.centred
+    False
     """
 
     classes: float | Sequence[float] | None = None
@@ -68,11 +81,33 @@ class Prior:
             raise InputError("Fixed `classes` cannot be centred too; use centred='items'.")
 
     def centres(self, part: str) -> bool:
-        """Whether the prior of the "classes", or of the "items", is centred."""
+        """Whether the prior of the "classes", or of the "items", is centred.
+
+        Parameters
+        ----------
+        part : {"classes", "items"}
+            The part of the model.
+
+        Returns
+        -------
+        bool
+            True if ``centred`` covers it.
+        """
         return self.centred in (True, part)
 
     def centres_item(self, item: str) -> bool:
-        """Whether an item's rows are centred on a curve, if they are unrestricted."""
+        """Whether an item's rows are centred on a curve, if they are unrestricted.
+
+        Parameters
+        ----------
+        item : str
+            The item's name.
+
+        Returns
+        -------
+        bool
+            False also if a dict of ``items`` names it.
+        """
         return self.centres("items") and not (
             isinstance(self.items, Mapping) and item in self.items
         )
@@ -85,7 +120,20 @@ class Prior:
         return float(mu), float(sigma)
 
     def rows(self, item: str, expected: Floats) -> Floats:
-        """An item's Dirichlet concentrations, given where each row's tilt goes."""
+        """An item's Dirichlet concentrations, given where each row's tilt goes.
+
+        Parameters
+        ----------
+        item : str
+            The item's name.
+        expected : ndarray
+            Groups x categories: the multiple of the tilt that each cell gets.
+
+        Returns
+        -------
+        ndarray
+            Groups x categories.
+        """
         if not isinstance(self.items, Mapping):
             return self.items + self.tilt * expected
         if item not in self.items:
@@ -99,14 +147,31 @@ class Prior:
         return np.broadcast_to(table, expected.shape)
 
     def describe_rows(self, where: str) -> str:
-        """The prior of an unrestricted row, in a line."""
+        """The prior of an unrestricted row, in a line.
+
+        Parameters
+        ----------
+        where : str
+            The words for where the tilt goes.
+
+        Returns
+        -------
+        str
+            As a printed model shows it.
+        """
         if not isinstance(self.items, Mapping):
             return f"Dirichlet({self.items:g} per category, plus {self.tilt:g} {where})"
         own = "".join(f"; {k}: Dirichlet({np.asarray(v).tolist()})" for k, v in self.items.items())
         return f"Dirichlet(1 per category, plus {self.tilt:g} {where}){own}"
 
     def to_dict(self) -> dict[str, Any]:
-        """The arguments, as JSON can hold them."""
+        """The arguments, as JSON can hold them.
+
+        Returns
+        -------
+        dict
+            By name, with lists in place of arrays.
+        """
 
         def plain(value: Any) -> Any:
             if isinstance(value, Mapping):

@@ -97,10 +97,12 @@ class AdaptiveAssessment(Described):
 
     Examples
     --------
-    >>> assessment = result.adaptive()
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> assessment = pb.PoLIM(states).fit(responses, seed=1).adaptive()
     >>> while (item := assessment.next_item()) is not None:
-    ...     assessment.answer(item, input(item))
-    >>> assessment.state
+    ...     assessment.answer(item, 2)  # the top answer to whatever is asked
+    >>> assessment.probability >= 0.9, len(assessment.history) < 6
+    (True, True)
     """
 
     def __init__(self, fit: Fit[Any], threshold: float, max_items: int | None) -> None:
@@ -114,7 +116,13 @@ class AdaptiveAssessment(Described):
         self._steps: list[tuple[Any, ...]] = []
 
     def next_item(self) -> str | None:
-        """The most informative item not yet asked, or None once the assessment is over."""
+        """The most informative item not yet asked, or None once the assessment is over.
+
+        Returns
+        -------
+        str or None
+            The item's name.
+        """
         (position,) = self._rules.choose(self._posterior, self._asked, self._answered)
         return None if position < 0 else self._fit.spec.names[position]
 
@@ -128,6 +136,13 @@ class AdaptiveAssessment(Described):
 
         The fit's missing codes, reversal and merges are applied to the answer, unless the item is
         named as `Responses.to_frame` names a recoded one.
+
+        Parameters
+        ----------
+        item : str
+            The item's name.
+        answer : int, str or None
+            The answer, in the raw data's codes.
         """
         names = self._fit.spec.names
         (name,) = find([item], names, "The answer")
@@ -177,8 +192,18 @@ class AdaptiveAssessment(Described):
     def replay(self, responses: Any = None) -> pd.DataFrame:
         """Assess each of these respondents afresh, looking up the answers that are asked for.
 
-        The table is that of `Result.classify`, with ``items_answered`` the number that the
-        assessment used. A missing answer skips the item. By default the fitted respondents.
+        A missing answer skips the item.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `Result.classify`. By default the fitted respondents.
+
+        Returns
+        -------
+        DataFrame
+            The table of `Result.classify`, with ``items_answered`` the number that the assessment
+            used.
         """
         fit, spec = self._fit, self._fit.spec
         coded = fit.coded(responses)

@@ -21,6 +21,31 @@ def compare(fits: Mapping[str, Result]) -> pd.DataFrame:
     ----------
     fits : dict
         Two or more posteriors, or two or more estimates, by name.
+
+    Returns
+    -------
+    DataFrame
+        By name. Estimates have ``loglik``, ``n_parameters``, ``aic`` and ``bic``, and the distances
+        from the best, ``aic_diff`` and ``bic_diff``. Posteriors have ``rank``; ``elpd`` with its
+        ``se``; ``elpd_diff`` from the best, with its error ``dse`` and the chance ``p_worse``; the
+        effective parameters ``p``; the stacking ``weight``; and any doubts, in ``diag_diff`` and
+        ``diag_elpd``.
+
+    See Also
+    --------
+    likelihood_ratio_test : A test of nested GPDMs.
+
+    References
+    ----------
+    Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using
+    leave-one-out cross-validation and WAIC. *Statistics and Computing, 27*, 1413-1432.
+
+    Examples
+    --------
+    >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)  # with additive items
+    >>> fits = {f: pb.GPDM(q_matrix, f).fit(responses, starts=1, seed=1) for f in ["dina", "acdm"]}
+    >>> pb.compare(fits).index.tolist()
+    ['acdm', 'dina']
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError("compare takes a dict of at least two fits, by name.")

@@ -25,11 +25,14 @@ class Estimate(Result):
     Errors come from the information matrix and the delta method, or from `bootstrap`, which
     minimum discrepancy always uses. Tables have a ``note`` column that says why a row has none.
 
+    ``fit`` returns one, which also has the methods of `Result` and of its model's result.
+
     Attributes
     ----------
     class_probs, item_probs : ndarray
         The estimates, ordered as ``spec.classes`` and ``spec.cells``.
     loglik : float
+        The log-likelihood at the estimates.
     n_parameters : int
         Free parameters. Classes that no item tells apart count once.
     start_logliks : ndarray
@@ -38,6 +41,17 @@ class Estimate(Result):
         How many of them came within 0.01 of the best log-likelihood.
     iterations : int
         The E-steps of the best start.
+
+    See Also
+    --------
+    Posterior : What ``sample`` returns.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> estimate = pb.PoLIM(states).fit(responses, seed=1)
+    >>> estimate.class_probabilities().columns.tolist()
+    ['estimate', 'sd', 'lower', 'upper', 'note']
     """
 
     _fit: PointFit[Any]
@@ -87,6 +101,29 @@ class Estimate(Result):
 
         Respondents are resampled, or a design's clusters within their strata, and EM starts from
         the estimate.
+
+        Parameters
+        ----------
+        replications : int, default 200
+            The number of resamples.
+        seed : int, optional
+            Makes the result repeatable.
+        n_jobs : int, default -1
+            The cores to use; -1 is all of them.
+        progress : bool, optional
+            Whether to show progress. By default it shows in a terminal or notebook.
+
+        Returns
+        -------
+        GPDMEstimate or PoLIMEstimate
+            A copy with the same estimates. This one stays as it is.
+
+        Examples
+        --------
+        >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+        >>> estimate = pb.PoLIM(states).fit(responses, seed=1).bootstrap(50, seed=1)
+        >>> bool(estimate.class_probabilities()["sd"].between(0.005, 0.05).all())
+        True
         """
         resampled = copy.copy(self)
         resampled._fit = fit = copy.copy(self._fit)
@@ -108,7 +145,18 @@ class Estimate(Result):
         return table.copy()
 
     def plot_convergence(self, *, worst: int = 4) -> Figure:
-        """Plot where the starts of EM ended. Several should reach the best log-likelihood."""
+        """Plot where the starts of EM ended. Several should reach the best log-likelihood.
+
+        Parameters
+        ----------
+        worst : int, default 4
+            Has no effect here. It lets one call serve an estimate and a posterior.
+
+        Returns
+        -------
+        Figure
+            A new figure.
+        """
         from polybayes.reports.check_plots import plot_starts
 
         return plot_starts(self.loglik - self.start_logliks, self.starts_at_best)

@@ -229,6 +229,7 @@ class ManyStarts(Described):
     involved : list of str
         The parameters with a larger sd, and the classes that no item tells apart.
     verdict : str
+        The finding in a sentence.
     """
 
     logliks: Floats

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 class Posterior(Result):
     """Draws from a model's posterior. Tables give posterior means, sds and credible intervals.
 
+    ``sample`` returns one, which also has the methods of `Result` and of its model's result.
+
     Attributes
     ----------
     idata : xarray.DataTree
@@ -36,6 +38,19 @@ class Posterior(Result):
         free variables of the model that ``to_pymc`` builds.
     diagnostics : DataFrame
         R-hat and bulk ESS of the item probabilities, prevalences and classes above 1%, worst first.
+
+    See Also
+    --------
+    Estimate : What ``fit`` returns.
+
+    Examples
+    --------
+    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> posterior = pb.PoLIM(states).sample(responses, seed=1)
+    >>> posterior.idata["posterior"]["class_probs"].dims
+    ('chain', 'draw', 'state')
+    >>> bool(posterior.diagnostics["r_hat"].max() <= 1.01)
+    True
     """
 
     _kind = "posterior"
@@ -67,16 +82,32 @@ class Posterior(Result):
     def modes(self) -> pd.DataFrame:
         """The modes that the chains sit in, heaviest first; a single one if they have mixed.
 
-        The columns are the number of ``chains``, the stacking ``weight`` by which every table of
-        this posterior counts the mode, and each attribute's prevalence in it.
+        Returns
+        -------
+        DataFrame
+            By ``mode``: the number of ``chains``, the stacking ``weight`` by which every table of
+            this posterior counts the mode, and in a GPDM each attribute's prevalence in it.
         """
         return mode_table(self.idata)
 
     def loo(self) -> Any:
         """PSIS-LOO, leaving out one respondent at a time, as ArviZ's `ELPDData`.
 
-        ``elpd_i`` and ``pareto_k`` are by respondent. If counts stand for over a million of them,
-        ``pareto_k`` is by row and ``elpd_i`` is left out; `compare` does not need it.
+        Returns
+        -------
+        ELPDData
+            With ``elpd`` and its ``se``. ``elpd_i`` and ``pareto_k`` are by respondent. If counts
+            stand for over a million of them, ``pareto_k`` is by row and ``elpd_i`` is left out;
+            `compare` does not need it.
+
+        See Also
+        --------
+        compare : Rank several posteriors by this measure.
+
+        References
+        ----------
+        Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using
+        leave-one-out cross-validation and WAIC. *Statistics and Computing, 27*, 1413-1432.
         """
         from polybayes.results.export import elpd_data
 
@@ -92,6 +123,11 @@ class Posterior(Result):
         """Add the ``log_likelihood`` group, by draw and respondent, to `idata` and return that.
 
         ArviZ's own model checks need it; `loo` does not.
+
+        Returns
+        -------
+        xarray.DataTree
+            `idata` itself, and no copy.
         """
         from polybayes.results.export import log_likelihood
 
@@ -120,6 +156,11 @@ class Posterior(Result):
             are so large that the result would take over 500 MB.
         seed : int, optional
             Of the simulated answers; by default the fit's own.
+
+        Returns
+        -------
+        xarray.DataTree
+            For ArviZ's summaries and plots.
         """
         from polybayes.results.export import to_arviz
 
@@ -134,9 +175,20 @@ class Posterior(Result):
 
         Both are raised to powers just off one, by ArviZ's importance sampling. A ``prior`` value
         above 0.05 gets a ``diagnosis``: the prior dominates if the ``likelihood`` value is below
-        0.05, and otherwise prior and data may conflict. Most sensitive first. Of a centred prior it
-        scales the top level. No power of a flat prior differs from it, so this check cannot see
-        what ``Prior(classes=1)`` does.
+        0.05, and otherwise prior and data may conflict. Of a centred prior it scales the top level.
+        No power of a flat prior differs from it, so this check cannot see what ``Prior(classes=1)``
+        does.
+
+        Returns
+        -------
+        DataFrame
+            A row for each quantity, the most sensitive first: ``prior``, ``likelihood`` and
+            ``diagnosis``.
+
+        References
+        ----------
+        Kallioinen, N., Paananen, T., Bürkner, P.-C., & Vehtari, A. (2024). Detecting and diagnosing
+        prior and likelihood sensitivity with power-scaling. *Statistics and Computing, 34*, 57.
         """
         self._require_common_population("The prior's sensitivity")
         idata = as_sampled(self.idata)
@@ -146,14 +198,36 @@ class Posterior(Result):
         return sensitivity(self.spec, posterior, prior, np.reshape(likelihood, prior.shape))
 
     def plot_convergence(self, *, worst: int = 4) -> Figure:
-        """Plot the ``worst`` chains, which should overlap without drifting."""
+        """Plot the chains of the worst quantities, which should overlap without drifting.
+
+        Parameters
+        ----------
+        worst : int, default 4
+            The number of quantities, from the top of `diagnostics`.
+
+        Returns
+        -------
+        Figure
+            A new figure.
+        """
         from polybayes.reports.check_plots import plot_traces
 
         require_count(worst=worst)
         return plot_traces(self.idata["posterior"], self.diagnostics.head(worst))
 
     def plot_loo(self, *, ax: Axes | None = None) -> Figure:
-        """Plot the respondents' Pareto k. Right of the dashed line, LOO is unreliable for them."""
+        """Plot the respondents' Pareto k. Right of the dashed line, LOO is unreliable for them.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
+        """
         from polybayes.reports.check_plots import plot_loo
 
         return plot_loo(self._loo.pareto_k, self._loo.counts, self._loo.good_k, ax)
@@ -162,6 +236,16 @@ class Posterior(Result):
         """Plot how far each quantity follows the prior, against how far it follows the data.
 
         Diamonds, above both the grey band and the diagonal, follow the prior more.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.check_plots import plot_sensitivity
 

@@ -47,6 +47,7 @@ class PredictiveChecks(Described):
         The correlation of ranks for pairs of items, among those who answered both. Of a test
         with more than 150 items, 150 evenly spaced ones are paired.
     source : {"prior", "fit"}
+        What the replications were drawn from.
     """
 
     categories: pd.DataFrame

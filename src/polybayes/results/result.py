@@ -43,17 +43,21 @@ if TYPE_CHECKING:
 
 
 class Result(SampleMethods, Described):
-    """A model fitted to responses. Each plot returns a new Figure, or the one of ``ax``.
+    """A model fitted to responses: the methods that every estimate and posterior has.
+
+    Tables of parameters have the columns ``estimate``, ``sd``, ``lower`` and ``upper``. `Estimate`
+    and `Posterior` say what these mean for each.
 
     Attributes
     ----------
-    model
+    model : GPDM or PoLIM
         The model, with the responses' item names and categories.
     coding : Coding
         How the raw answers were coded. `classify` codes new answers in the same way.
     seed : int or None
         The seed that repeats the run, also where none was given.
     converged : bool
+        Whether EM met its tolerance, or the chains passed their checks.
     convergence : str
         Whether the fit converged, in a sentence; if not, what is at fault and what to try.
     """
@@ -110,6 +114,18 @@ class Result(SampleMethods, Described):
         -------
         Verdict
             With the ``level``, "fine", "caution" or "problem", and the table of ``findings``.
+
+        See Also
+        --------
+        report : The same findings as a page, with tables and plots.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> findings = fit.verdict().findings.set_index("topic")
+        >>> findings.loc["Convergence", "level"]
+        'fine'
         """
         return self._review().verdict
 
@@ -132,6 +148,23 @@ class Result(SampleMethods, Described):
             and ``G2``, ``G2_df`` and ``G2_p``, which need complete answers and five respondents
             per possible pattern. A posterior adds ``predictive_p`` and ``G2_predictive_p``.
             Whatever has no degrees of freedom is NaN.
+
+        See Also
+        --------
+        item_fit, local_dependence : Where the model misses.
+
+        References
+        ----------
+        Maydeu-Olivares, A., & Joe, H. (2006). Limited information goodness-of-fit testing in
+        multidimensional contingency tables. *Psychometrika, 71*, 713-732.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> indices = fit.fit_indices()
+        >>> bool(indices["RMSEA2"] < 0.05)
+        True
         """
         return indices.fit_indices(self._fit, prob)
 
@@ -201,6 +234,12 @@ class Result(SampleMethods, Described):
             likeliest class, which allows for the error of estimation; Johnson and Sinharay's
             ``consistency``; and ``kappa``, the part of it beyond chance. The whole class has no
             consistency among more than 2,048.
+
+        References
+        ----------
+        Johnson, M. S., & Sinharay, S. (2018). Measures of agreement to assess attribute-level
+        classification accuracy and consistency for cognitive diagnostic assessments. *Journal of
+        Educational Measurement, 55*, 635-664.
         """
         return reliability.reliability(self._fit)
 
@@ -218,13 +257,31 @@ class Result(SampleMethods, Described):
         return self._review().item_table.copy()
 
     def methods(self) -> str:
-        """A paragraph for a paper: data, model, priors, run, checks, software and references."""
+        """A paragraph for a paper: data, model, priors, run, checks, software and references.
+
+        Returns
+        -------
+        str
+            The paragraph, and below it the works that it cites.
+        """
         return self._review().methods()
 
     def parameter_draws(self, most: int | None = None) -> tuple[Floats, Floats]:
         """Probabilities as (draw, class) and (draw, cell), evenly thinned to ``most`` draws.
 
         An estimate has a single draw.
+
+        Parameters
+        ----------
+        most : int, optional
+            The most draws to return; all by default.
+
+        Returns
+        -------
+        class_probs : ndarray
+            Draws x classes, in the order of ``spec.classes``.
+        item_probs : ndarray
+            Draws x cells, in the order of ``spec.cells``.
         """
         return self._fit.draws(most)
 
@@ -244,31 +301,117 @@ class Result(SampleMethods, Described):
             The mass of the equal-tailed interval.
         probability : bool, default False
             The quantities are probabilities, so their Wald intervals are made on the logit scale.
+
+        Returns
+        -------
+        DataFrame
+            Under ``index``: ``estimate``, ``sd``, ``lower`` and ``upper``.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> n_mastered = fit.model.profiles.sum(axis=1).to_numpy()
+        >>> def mean_mastered(class_probs, item_probs):
+        ...     return class_probs @ n_mastered[:, None]
+        >>> table = fit.summarize(mean_mastered, pd.Index(["attributes mastered"]))
+        >>> table["estimate"].round(1).tolist()  # the truth is 2.5
+        [2.5]
         """
         return self._fit.summarize(quantity, index, prob, probability)
 
     def cautions(self, *, grave: bool = False) -> list[str]:
-        """What to know before trusting this fit; with ``grave``, only what fitting warns of."""
+        """What to know before trusting this fit.
+
+        Parameters
+        ----------
+        grave : bool, default False
+            Give only those that fitting warns of.
+
+        Returns
+        -------
+        list of str
+            A sentence for each. `verdict` makes more checks.
+        """
         return [finding.text for finding in self._cautions(grave)]
 
     def item_probabilities(self, prob: float = 0.95) -> pd.DataFrame:
-        """The probability of each category, by item, group and category."""
+        """The probability of each category, by item, group and category.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            By ``item``, ``group`` and ``category``: ``estimate``, ``sd``, ``lower`` and ``upper``.
+            A group is the classes that answer the item alike.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> fit.item_probabilities().loc["item1"].index.unique("group").tolist()
+        []
+        """
         return self._fit.item_probabilities(prob)
 
     def class_probabilities(self, prob: float = 0.95, *, by: str | None = None) -> pd.DataFrame:
-        """The share in each state or profile: of the population, or ``by`` a variable's groups."""
+        """The share in each state or profile: of the population, or ``by`` a variable's groups.
+
+        Parameters
+        ----------
+        prob : float, default 0.95
+            The mass of the intervals.
+        by : str, optional
+            A variable of the fit's `Groups` or `Regression`, for the shares in each of its groups.
+
+        Returns
+        -------
+        DataFrame
+            By ``state`` or ``profile``, under each group if there are groups: ``estimate``, ``sd``,
+            ``lower`` and ``upper``.
+        """
         if by is not None:
             return subgroups.class_probabilities(self._fit, by, prob)
         return self._fit.class_probabilities(prob)
 
     def coded(self, responses: Any = None) -> Responses:
-        """Raw answers coded as the fitted ones were; by default the fitted responses."""
+        """Raw answers coded as the fitted ones were; by default the fitted responses.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `classify`.
+
+        Returns
+        -------
+        Responses
+            With the fit's items and categories.
+        """
         return self._fit.coded(responses)
 
     def pattern_posteriors(
         self, responses: Responses, draws: int = 1000
     ) -> Iterator[tuple[slice, Floats]]:
-        """P(class | pattern) for every class, for one slice of ``responses.patterns`` at a time."""
+        """P(class | pattern) for every class, for one slice of ``responses.patterns`` at a time.
+
+        Parameters
+        ----------
+        responses : Responses
+            Answers in the fit's coding, as from `coded`.
+        draws : int, default 1000
+            The most posterior draws to average over.
+
+        Yields
+        ------
+        where : slice
+            The patterns of this step.
+        posteriors : ndarray
+            Those patterns x classes.
+        """
         return self._fit.pattern_posteriors(responses, draws)
 
     def classify(
@@ -276,9 +419,7 @@ class Result(SampleMethods, Described):
     ) -> pd.DataFrame:
         """Classify respondents: one row per input row, under the same index.
 
-        The columns are the likeliest ``profile`` or ``state``, its ``probability`` and the number
-        of ``items_answered``; then each attribute's mastery probability (GPDM), or each item's
-        level in that state (PoLIM). A row without answers gets the class probabilities.
+        A row without answers gets the class probabilities.
 
         Parameters
         ----------
@@ -290,6 +431,29 @@ class Result(SampleMethods, Described):
         use_background : bool, default False
             Let a respondent's group or covariates count too. By default equal answers get equal
             results. To compare groups, use `contrasts` or `plausible_values` and neither of these.
+
+        Returns
+        -------
+        DataFrame
+            By respondent: the likeliest ``profile`` or ``state``, its ``probability`` and the
+            number of ``items_answered``; then each attribute's mastery probability (GPDM), or each
+            item's level in that state (PoLIM).
+
+        See Also
+        --------
+        reliability : How often these classifications are right.
+
+        plausible_values : Draws of the classes, for statements about groups.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> fit.classify().columns.tolist()
+        ['profile', 'probability', 'items_answered', 'A1', 'A2', 'A3', 'A4', 'A5']
+        >>> newcomer = pd.DataFrame(2, index=["top marks"], columns=q_matrix.index)
+        >>> fit.classify(newcomer)["A1"].round(1).to_dict()
+        {'top marks': 1.0}
         """
         require_count(draws=draws)
         coded, pieces = self._fit.coded(responses), []
@@ -302,10 +466,20 @@ class Result(SampleMethods, Described):
     def log_likelihood(self, responses: Any = None) -> pd.Series:
         """ln P(answers) of each respondent: one value per input row, under the same index.
 
-        For a posterior it is the log of the mean over the draws. Summed over respondents whom
-        the fit has not seen, it compares any fits by how well they predict. ``responses`` are
-        as in `classify`. A row without answers gets 0, and a row with a count is one respondent.
-        Under `Groups` or `Regression` it is conditional on the background. No weight is applied.
+        For a posterior it is the log of the mean over the draws. Summed over respondents whom the
+        fit has not seen, it compares any fits by how well they predict. A row without answers gets
+        0, and a row with a count is one respondent. Under `Groups` or `Regression` it is
+        conditional on the background. No weight is applied.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `classify`. By default the fitted respondents.
+
+        Returns
+        -------
+        Series
+            By respondent.
         """
         coded = self._fit.coded(responses)
         patterns = patterns_for(self.spec, coded, is_new=True)
@@ -327,14 +501,30 @@ class Result(SampleMethods, Described):
             Stop once one state or profile has this probability. 1 asks every informative item.
         max_items : int, optional
             Stop after this many answers at the latest.
+
+        Returns
+        -------
+        AdaptiveAssessment
+            Ready for the first respondent.
         """
         return AdaptiveAssessment(self._fit, threshold, max_items)
 
     def simulate(self, n_respondents: int | None = None, *, seed: Seed = None) -> Simulation:
         """Simulate respondents from the estimate, or from one random draw of the posterior.
 
-        By default as many as were fitted. They have the fit's coding, so that `to_frame` marks
-        the reversed items.
+        They have the fit's coding, so that `to_frame` marks the reversed items.
+
+        Parameters
+        ----------
+        n_respondents : int, optional
+            By default as many as were fitted.
+        seed : int, optional
+            Makes the result repeatable.
+
+        Returns
+        -------
+        Simulation
+            Responses that any analysis takes, with the truth behind them.
         """
         return self._fit.simulate(
             self.n_respondents if n_respondents is None else n_respondents, seed
@@ -345,8 +535,33 @@ class Result(SampleMethods, Described):
     ) -> PredictiveChecks:
         """Compare category frequencies, total scores and item pairs with replicated data.
 
-        Replications have the size and the missing answers of the real data. By default there
-        are 400, or down to 100 for very large data, and they follow from the fit's own seed.
+        Replications have the size and the missing answers of the real data.
+
+        Parameters
+        ----------
+        replications : int, optional
+            The number of replicated data sets. By default 400, or down to 100 for very large data.
+        prob : float, default 0.95
+            The mass of the intervals.
+        seed : int, optional
+            Repeats the replications. By default the fit's own.
+
+        Returns
+        -------
+        PredictiveChecks
+            A table for each of the three kinds of statistic.
+
+        See Also
+        --------
+        plot_predictive : Draw any of the tables.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> checks = fit.predictive_checks(replications=100)
+        >>> checks.total_scores.columns.tolist()
+        ['observed', 'expected', 'sd', 'lower', 'upper', 'p_value', 'misfit']
         """
         return checks_of(self._fit, replications, prob, self.seed if seed is None else seed)
 
@@ -361,6 +576,15 @@ class Result(SampleMethods, Described):
         max_parameters : int, default 2500
             Larger models are reported as not checked, since the work grows with the cube. The
             limit is 5,000.
+
+        Returns
+        -------
+        Identifiability
+            Whether the fit is ``identified``, and the parameters that are ``involved`` if not.
+
+        See Also
+        --------
+        many_starts : An empirical test, for a model of any size.
         """
         return identifiability(self._fit, max_parameters)
 
@@ -369,7 +593,28 @@ class Result(SampleMethods, Described):
     ) -> ManyStarts:
         """The PoLIM paper's test of identifiability: do all the best runs of EM end at one point?
 
-        Every start runs to a tight tolerance. The seed is by default the fit's own.
+        Every start runs to a tight tolerance.
+
+        Parameters
+        ----------
+        starts : int, default 50
+            The number of runs, at least 2.
+        seed : int, optional
+            Repeats the starts. By default the fit's own.
+        n_jobs : int, default -1
+            The cores to use; -1 is all of them.
+        progress : bool, optional
+            Whether to show progress. By default it shows in a terminal or notebook.
+
+        Returns
+        -------
+        ManyStarts
+            Whether the best runs agree, and on which parameters they do not.
+
+        References
+        ----------
+        Stefanutti, L., de Chiusole, D., Anselmi, P., & Spoto, A. (2020). Extending the basic local
+        independence model to polytomous data. *Psychometrika, 85*, 684-715.
         """
         return many_starts(self._fit, starts, seed, n_jobs=n_jobs, progress=progress)
 
@@ -384,8 +629,23 @@ class Result(SampleMethods, Described):
         """Plot the response probabilities of some items, by default all.
 
         Each bar splits a group's answers into the categories, the highest on the left, so a
-        boundary stands at P(X >= c). The line across it is that probability's interval, of mass
-        ``prob``. An item shows its ``most_groups`` largest groups.
+        boundary stands at P(X >= c). The line across it is that probability's interval.
+
+        Parameters
+        ----------
+        items : sequence of str, optional
+            The items to draw; all by default.
+        prob : float, default 0.95
+            The mass of the intervals.
+        most_groups : int, default 16
+            An item shows this many of its largest groups.
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.parameter_plots import plot_items
 
@@ -404,11 +664,22 @@ class Result(SampleMethods, Described):
 
         A cell is the mean answer of those at one true level (PoLIM), or with that share of the
         item's attributes (GPDM). Shades should darken to the right.
+
+        Returns
+        -------
+        Figure
+            A new figure.
         """
         return self._review().item_map()
 
     def plot_residuals(self) -> Figure:
-        """Plot the z of `local_dependence` as a heat map. Red blocks are dependent items."""
+        """Plot the z of `local_dependence` as a heat map. Red blocks are dependent items.
+
+        Returns
+        -------
+        Figure
+            A new figure.
+        """
         from polybayes.reports.heat_maps import plot_pair_map
 
         found = residuals(self._fit, 0.05)
@@ -418,6 +689,20 @@ class Result(SampleMethods, Described):
         """Plot the shares of the ``most`` largest states or profiles, with their intervals.
 
         Squares on the left show what each class masters or, for up to 16 items, its levels.
+
+        Parameters
+        ----------
+        most : int, default 16
+            The number of classes to draw.
+        prob : float, default 0.95
+            The mass of the intervals.
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.parameter_plots import plot_classes
 
@@ -429,6 +714,16 @@ class Result(SampleMethods, Described):
         """Plot the share of the population that the largest states or profiles hold together.
 
         The dotted line is an even spread; a curve that rises at once leaves most classes empty.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.parameter_plots import plot_concentration
 
@@ -446,8 +741,16 @@ class Result(SampleMethods, Described):
         Parameters
         ----------
         statistic : {"total_scores", "pairs", "categories"}, default "total_scores"
+            The table of `PredictiveChecks` to draw.
         checks : PredictiveChecks, optional
             Checks made already, from the fit or from the prior; by default `predictive_checks`.
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports import check_plots
 
@@ -458,7 +761,20 @@ class Result(SampleMethods, Described):
         return getattr(check_plots, f"plot_{statistic}")(table, ax)
 
     def plot_certainty(self, responses: Any = None, *, ax: Axes | None = None) -> Figure:
-        """Plot how probable the likeliest class is, over the fitted or other respondents."""
+        """Plot how probable the likeliest class is, over the fitted or other respondents.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, path or array, optional
+            Raw answers, as in `classify`. By default the fitted respondents.
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
+        """
         from polybayes.reports.check_plots import plot_certainty
 
         coded = self._fit.coded(responses)
@@ -471,7 +787,20 @@ class Result(SampleMethods, Described):
         """Plot the item probabilities against those that simulated the data.
 
         Marks should lie along the diagonal. Diamonds have intervals that miss the truth.
-        By default ``truth`` is the fitted responses.
+
+        Parameters
+        ----------
+        truth : Simulation, optional
+            Data simulated from this model. By default the fitted responses.
+        prob : float, default 0.95
+            The mass of the intervals.
+        ax : Axes, optional
+            Axes to draw on, in place of a new figure.
+
+        Returns
+        -------
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.parameter_plots import plot_recovery
 
@@ -482,7 +811,20 @@ class Result(SampleMethods, Described):
         return plot_recovery(table, "item probability", ax)
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the diagnostic report: one HTML file that holds no respondent's id or answers."""
+        """Write the diagnostic report: one HTML file that holds no respondent's id or answers.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         from polybayes.reports.page import write_report
 
         return write_report(self._review(), path, overwrite)
@@ -490,8 +832,24 @@ class Result(SampleMethods, Described):
     def save(self, path: str | Path, *, include_data: bool = True, overwrite: bool = False) -> Path:
         """Write the result to one netCDF file, which `load` reads.
 
-        The file holds the respondents' ids, answers, background and weights, unless
-        ``include_data`` is false.
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        include_data : bool, default True
+            Keep the respondents' ids, answers, background and weights. A fit without them still
+            gives its parameters, and classifies new respondents.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+
+        See Also
+        --------
+        load : Read the file, with an example.
         """
         from polybayes import storage
 

@@ -32,7 +32,18 @@ class Simulation(Responses):
     item_probs: pd.Series
 
     def beside(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows of a result's ``item_probabilities`` that have a ``truth``, with it."""
+        """The rows of a result's ``item_probabilities`` that have a ``truth``, with it.
+
+        Parameters
+        ----------
+        table : DataFrame
+            The result's ``item_probabilities()``.
+
+        Returns
+        -------
+        DataFrame
+            By ``item``, ``group`` and ``category``: the table's columns, and ``truth``.
+        """
         return table.reindex(self.item_probs.index).assign(truth=self.item_probs.to_numpy())
 
 

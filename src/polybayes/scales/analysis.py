@@ -56,26 +56,59 @@ def analyse_scales(
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array.
-    scales
+    scales : dict or Series, optional
         ``{name: items}``, to check these scales in place of selecting any.
-    lower
+    lower : float, default 0.3
         The least H of an item in a selected scale.
-    find_reversals
+    find_reversals : bool, default True
         False takes every item in the direction that it has.
-    items, categories
-        The items, and their codes from lowest to highest, as in `read_responses`.
-    pairwise
+    items : sequence of str, optional
+        The items to analyse, as in `read_responses`.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    pairwise : bool, optional
         Who counts in the selection, H and reliability, as in `scalability`.
-    method, min_group, threshold, seed, n_jobs, progress
+    method : str, default "exact"
         As in `monotonicity`.
-    min_answered
+    min_group : int, default 10
+        As in `monotonicity`.
+    threshold : float, default 3.0
+        As in `monotonicity`.
+    min_answered : float, default 0.8
         The share of a scale's items that a score needs, as in `Responses.scale_scores`.
+    seed : int, optional
+        Makes the result repeatable.
+    n_jobs : int, default -1
+        The cores to use; -1 is all of them.
+    progress : bool, optional
+        Whether to show progress. By default it shows in a terminal or notebook.
 
     Returns
     -------
     ScaleAnalysis
+        The ``scales``, the advice on the ``items``, and each check's result.
+
+    See Also
+    --------
+    select_scales, scalability, reliability : Single steps of the analysis.
+
+    References
+    ----------
+    Sijtsma, K., & Molenaar, I. W. (2002). *Introduction to nonparametric item response theory*.
+    Sage.
+
+    Tijmstra, J., & Bolsinova, M. (2019). Bayes factors for evaluating latent monotonicity in
+    polytomous item response theory models. *Psychometrika*.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1).to_frame()
+    >>> responses["item2"] = 2 - responses["item2"]  # as if worded the other way round
+    >>> analysis = pb.analyse_scales(responses, seed=1)
+    >>> analysis.items.loc["item2", "action"]
+    'reverse'
     """
     if len(bounds := lower_bounds(lower)) > 1:
         raise BadArgument("lower", "takes one bound here; the result shows others beside it.")

@@ -39,24 +39,37 @@ def local_dependence(
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
-    scales
+    scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
-    items, categories
-        The items, and their codes from lowest to highest, as in `read_responses`.
-    size
+    items : sequence of str, optional
+        The items to analyse, as in `read_responses`.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    size : float, default 0.2
         The least excess of correlation, either way, that is flagged.
-    alpha
+    alpha : float, default 0.05
         The level of the tests, which Bonferroni's rule divides over a scale's pairs.
 
     Returns
     -------
-    pandas.DataFrame
+    DataFrame
         A row for each pair, under its scale if there are scales. ``correlation`` is within the
         rest score groups, ``excess`` its distance from the ``expected`` one, and ``se`` its error
         among ``n`` people. ``dependence`` is "positive" for a significant excess, "negative" for
         a significantly negative correlation, "untestable" or empty. ``flagged`` is either kind.
+
+    See Also
+    --------
+    Result.local_dependence : The check of a fitted GPDM or PoLIM.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=7, n_categories=3, seed=1).to_frame()
+    >>> responses.loc[:499, "item2"] = responses["item1"]  # half of them repeat an answer
+    >>> pb.local_dependence(responses).query("dependence == 'positive'").index.tolist()
+    [('item1', 'item2')]
     """
     require_probability(size=size, alpha=alpha)
     tables = {}

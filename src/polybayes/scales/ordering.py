@@ -44,6 +44,16 @@ class ItemOrdering(Described):
     scales
         A row for each scale: ``HT``, from the ``n`` people who answered every item, and how many
         pairs are ``supported``, ``inconclusive`` and ``violated``.
+
+    See Also
+    --------
+    item_ordering : The function that makes one.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> pb.item_ordering(responses).scales.columns.tolist()
+    ['HT', 'supported', 'inconclusive', 'violated', 'n']
     """
 
     pairs: pd.DataFrame
@@ -52,7 +62,18 @@ class ItemOrdering(Described):
 
     @classmethod
     def joined(cls, parts: Mapping[str, ItemOrdering]) -> ItemOrdering:
-        """Several scales' results under their names."""
+        """Several scales' results under their names.
+
+        Parameters
+        ----------
+        parts : dict
+            The result of each scale, by its name.
+
+        Returns
+        -------
+        ItemOrdering
+            With the scale as the first level of each table's index.
+        """
         return cls(
             by_scale({name: part.pairs for name, part in parts.items()}),
             by_scale({name: part.items for name, part in parts.items()}),
@@ -89,37 +110,60 @@ def item_ordering(
     min_group: int | None = None,
     threshold: float = 3.0,
 ) -> ItemOrdering:
-    """Weigh the evidence that each pair of items has one order at every level of the trait.
+    r"""Weigh the evidence that each pair of items has one order at every level of the trait.
 
     If it has, the mean of a person's difference between the two scores has one sign in every
     group of the other items' sum (Ligtvoet, Van der Ark, Te Marvelde & Sijtsma, 2010). That
-    hypothesis is set against its complement by the encompassing prior, as in `monotonicity`::
+    hypothesis is set against its complement by the encompassing prior, as in `monotonicity`:
 
-        BF = fit / (1 - fit) x (1 - complexity) / complexity
+    $$
+    \mathrm{BF} = \frac{\text{fit}}{1 - \text{fit}} \cdot
+    \frac{1 - \text{complexity}}{\text{complexity}}
+    $$
 
     The prior is a flat Dirichlet on the differences in each group. Nothing is sampled.
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction and
         on one response scale.
-    scales
+    scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
-    items, categories
-        The items, and their codes from lowest to highest, as in `read_responses`.
-    tolerance
+    items : sequence of str, optional
+        The items to analyse, as in `read_responses`.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    tolerance : float, default 0.03
         A mean difference within this share of the score range counts as a tie. With 0, items
         that are equally popular throughout are often flagged.
-    min_group
+    min_group : int, optional
         The fewest people in a rest score group. By default a sixth of the pair's people, and 30
         or more.
-    threshold
+    threshold : float, default 3.0
         The size of ln BF from which evidence counts as strong.
 
     Returns
     -------
     ItemOrdering
+        Tables by pair, by item and by scale.
+
+    See Also
+    --------
+    monotonicity : Whether each item's own categories are in order.
+
+    References
+    ----------
+    Ligtvoet, R., Van der Ark, L. A., Te Marvelde, J. M., & Sijtsma, K. (2010). Investigating an
+    invariant item ordering for polytomously scored items. *Educational and Psychological
+    Measurement, 70*, 578-595.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> ordering = pb.item_ordering(responses)
+    >>> len(ordering.pairs), len(ordering.flagged)
+    (10, 0)
     """
     if not (isinstance(tolerance, Real) and 0 <= tolerance < 1):
         raise BadArgument("tolerance", f"must be from 0 to below 1, not {tolerance!r}.")

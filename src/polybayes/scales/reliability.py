@@ -36,38 +36,57 @@ def reliability(
     prob: float = 0.95,
     seed: Seed = None,
 ) -> pd.DataFrame:
-    """Cronbach's alpha, Guttman's lambda-2 and the Molenaar-Sijtsma statistic, with intervals.
+    r"""Cronbach's alpha, Guttman's lambda-2 and the Molenaar-Sijtsma statistic, with intervals.
 
     They describe the sum of the items' ranks. With J items, their covariances C and the sum's
-    variance V, and sums over i != j::
+    variance V, and sums over $i \ne j$:
 
-        alpha   = J / (J - 1) x sum(C) / V
-        lambda2 = (sum(C) + sqrt(J / (J - 1) x sum(C^2))) / V
+    $$
+    \alpha = \frac{J}{J - 1} \frac{\sum C_{ij}}{V}, \qquad
+    \lambda_2 = \frac{\sum C_{ij} + \sqrt{\frac{J}{J - 1} \sum C_{ij}^2}}{V}
+    $$
 
     Both are lower bounds. The MS statistic (Molenaar & Sijtsma, 1988) estimates the reliability
     itself, and assumes that the items' step curves do not cross.
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
-    scales
+    scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
-    items, categories
-        The items, and their codes from lowest to highest, as in `read_responses`.
-    pairwise
+    items : sequence of str, optional
+        The items to analyse, as in `read_responses`.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    pairwise : bool, optional
         Who counts where answers are missing, as in `scalability`. Either way, the coefficients
         are those of a sum over all of the scale's items.
-    prob
+    prob : float, default 0.95
         The level of the intervals, which come from reweighting random blocks of people.
-    seed
+    seed : int, optional
         Repeats the intervals. The estimates do not depend on it.
 
     Returns
     -------
-    pandas.DataFrame
+    DataFrame
         A row for each scale. Columns are ``alpha``, ``lambda2`` and ``ms``; each one's ``_sd``,
         ``_lower`` and ``_upper``; and the number of ``items`` and of people, ``n``.
+
+    See Also
+    --------
+    Result.reliability : The reliability of a fit's classifications.
+
+    References
+    ----------
+    Molenaar, I. W., & Sijtsma, K. (1988). Mokken's approach to reliability estimation extended to
+    multicategory items. *Kwantitatieve Methoden, 9*(28), 115-126.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> pb.reliability(responses, seed=1)[["alpha", "lambda2", "ms"]].round(1)
+    x
     """
     require_probability(prob=prob)
     rng, rows = np.random.default_rng(fixed_seed(seed)), {}

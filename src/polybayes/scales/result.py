@@ -68,6 +68,17 @@ class ScaleAnalysis(Described):
         How many answered, and how many ticked one box throughout.
     settings, version
         The arguments as used, and the version of polybayes that ran the analysis.
+
+    See Also
+    --------
+    analyse_scales : The function that makes one.
+
+    Examples
+    --------
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> analysis = pb.analyse_scales(responses, {"mood": responses.items}, seed=1)
+    >>> analysis.scores(responses).columns.tolist()
+    ['mood']
     """
 
     placement: pd.DataFrame
@@ -129,13 +140,14 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        responses
+        responses : Responses, DataFrame, path or array
             The analysed answers or new ones: `Responses`, or raw answers, which are coded as the
             analysed ones were. What has been done to `Responses` already is not done again.
 
         Returns
         -------
         Responses
+            Without the dropped items.
         """
         changes = self.monotonicity.changes if self.monotonicity else Changes({}, {}, [])
         dropped = [item for item, own in self._advice.items() if own.action == DROP]
@@ -147,12 +159,12 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        responses
+        responses : Responses, DataFrame, path or array
             As in `apply_advice`.
 
         Returns
         -------
-        pandas.DataFrame
+        DataFrame
             Respondents x scales, by the rule of `Responses.scale_scores`.
         """
         advised = self.apply_advice(responses)
@@ -213,12 +225,13 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        ax
+        ax : Axes, optional
             Axes to draw on, in place of a new figure.
 
         Returns
         -------
-        matplotlib.figure.Figure
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.scales.plots import plot_scalability
 
@@ -229,12 +242,13 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        ax
+        ax : Axes, optional
             Axes to draw on, in place of a new figure.
 
         Returns
         -------
-        matplotlib.figure.Figure
+        Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.scales.plots import plot_selection
 
@@ -243,7 +257,13 @@ class ScaleAnalysis(Described):
         return plot_selection(self.selection, self.items, self.settings.lower, ax)
 
     def to_datatree(self) -> xr.DataTree:
-        """The whole result, in a form that netCDF can hold."""
+        """The whole result, in a form that netCDF can hold.
+
+        Returns
+        -------
+        xarray.DataTree
+            What `save` writes.
+        """
         from polybayes.storage import pack
 
         record = {name: getattr(self, name) for name in _PLAIN}
@@ -257,7 +277,18 @@ class ScaleAnalysis(Described):
 
     @classmethod
     def from_datatree(cls, tree: xr.DataTree) -> ScaleAnalysis:
-        """The inverse of `to_datatree`."""
+        """The inverse of `to_datatree`.
+
+        Parameters
+        ----------
+        tree : xarray.DataTree
+            As `to_datatree` returned it.
+
+        Returns
+        -------
+        ScaleAnalysis
+            The result that the tree holds.
+        """
         from polybayes.storage import unpack
 
         record = unpack(tree)
@@ -276,12 +307,15 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        path, overwrite
-            The file, and whether it may replace one.
+        path : str or Path
+            The file to write.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
 
         Returns
         -------
-        pathlib.Path
+        Path
+            The file that was written.
         """
         from polybayes.storage import write
 
@@ -292,12 +326,15 @@ class ScaleAnalysis(Described):
 
         Parameters
         ----------
-        path, overwrite
-            The file, and whether it may replace one.
+        path : str or Path
+            The file to write.
+        overwrite : bool, default False
+            Whether to replace a file that exists.
 
         Returns
         -------
-        pathlib.Path
+        Path
+            The file that was written.
         """
         from polybayes.reports.page import write_report
 

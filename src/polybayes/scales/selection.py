@@ -56,30 +56,45 @@ def select_scales(
 
     Parameters
     ----------
-    responses
+    responses : Responses, DataFrame, path or array
         `Responses`, a DataFrame, a file or an array.
-    lower
+    lower : float or sequence of float, default 0.3
         The least H of an item, or several such bounds.
-    reverse
+    reverse : bool, optional
         True lets an item enter a scale reversed. False takes the items as they are. So does the
         default, but it warns if reversing some would give other scales.
-    items, categories
-        The items, and their codes from lowest to highest, as in `read_responses`.
-    pairwise
+    items : sequence of str, optional
+        The items to analyse, as in `read_responses`.
+    categories : sequence or dict, optional
+        Their codes from lowest to highest, as in `read_responses`.
+    pairwise : bool, optional
         Who counts where answers are missing, as in `scalability`.
-    alpha
+    alpha : float, default 0.05
         The level of the tests, which Bonferroni's rule divides over those made for a scale.
 
     Returns
     -------
-    pandas.Series or pandas.DataFrame
+    Series or DataFrame
         By item, the number of its scale, or 0 for none; for several bounds, a column each.
         ``attrs["reverse"]`` lists the items that entered reversed; for several bounds, by bound.
 
+    See Also
+    --------
+    analyse_scales : Select the scales, and check each.
+
+    References
+    ----------
+    Sijtsma, K., & Molenaar, I. W. (2002). *Introduction to nonparametric item response theory*.
+    Sage.
+
     Examples
     --------
-    >>> scales = select_scales(responses, reverse=True)  # doctest: +SKIP
-    >>> responses.reverse(scales.attrs["reverse"]).scale_scores(scales)  # doctest: +SKIP
+    >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
+    >>> scales = pb.select_scales(responses, reverse=True)
+    >>> scales.tolist()
+    [1, 1, 1, 1, 1]
+    >>> responses.reverse(scales.attrs["reverse"]).scale_scores(scales).shape
+    (1000, 1)
     """
     bounds = lower_bounds(lower)
     require_probability(alpha=alpha)

@@ -36,13 +36,26 @@ class SampleMethods:
             A variable of the fit's `Groups` or `Regression`; by default its only one.
         prob : float, default 0.95
             The mass of the intervals.
-        reference : optional
+        reference : int or str, optional
             The group to compare with. By default the first, in sorted or stated order.
 
         Returns
         -------
         DataFrame
-            By group and attribute (GPDM) or state (PoLIM).
+            By group and ``attribute`` (GPDM) or ``state`` (PoLIM): the difference's ``estimate``,
+            ``sd``, ``lower`` and ``upper``, and the ``reference`` group.
+
+        See Also
+        --------
+        plot_contrasts : Draw this table.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> data = responses.to_frame().assign(school=["north", "south"] * 250)
+        >>> fit = pb.GPDM(q_matrix, population=pb.Groups("school")).fit(data, starts=1, seed=1)
+        >>> fit.contrasts().loc["south", "reference"].unique().tolist()
+        ['north']
         """
         return subgroups.contrasts(self._fit, by, reference, prob)
 
@@ -57,7 +70,9 @@ class SampleMethods:
         Returns
         -------
         DataFrame
-            For a regression, by attribute (GPDM) or state (PoLIM) and term.
+            The ``estimate``, ``sd``, ``lower`` and ``upper`` of each. For a regression they are by
+            ``attribute`` (GPDM) or ``state`` (PoLIM) and ``term``, for `HigherOrder` by
+            ``attribute`` and ``term``, and for `LogLinear` by ``effect``.
         """
         return subgroups.coefficients(self._fit, prob)
 
@@ -89,10 +104,24 @@ class SampleMethods:
         Returns
         -------
         DataFrame
-            By item: whether it is ``flagged``; the ``effect``, which is the mean gap in
-            P(X >= category) between the two groups furthest apart, of which it ``favours`` one
-            ``against`` the other; the chi-square ``statistic`` with its ``df``, ``p_value`` and
-            Holm's ``p_adjusted``; and whether it served as an ``anchor``.
+            By item: whether it is ``flagged``; the ``effect``, which is the mean gap in P(X >=
+            category) between the two groups furthest apart, of which it ``favours`` one ``against``
+            the other; the chi-square ``statistic`` with its ``df``, ``p_value`` and Holm's
+            ``p_adjusted``; whether it served as an ``anchor``; and a ``note`` if it is not
+            testable.
+
+        See Also
+        --------
+        contrasts : How the groups differ in their classes.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> data = responses.to_frame().assign(school=["north", "south"] * 250)
+        >>> data.loc[data["school"] == "south", "item1"] //= 2  # harder in the south
+        >>> fit = pb.GPDM(q_matrix, population=pb.Groups("school")).fit(data, starts=1, seed=1)
+        >>> fit.dif().query("flagged")["favours"].to_dict()
+        {'item1': 'north'}
         """
         by = subgroups.only_variable(self._fit, by)
         return dif(self._fit, by, anchors, alpha, least_effect)
@@ -113,12 +142,20 @@ class SampleMethods:
         responses : Responses, DataFrame or path, optional
             As in ``classify``, with the background. By default the fitted respondents.
         seed : int, optional
+            Makes the result repeatable.
 
         Returns
         -------
         DataFrame
             One row for each respondent, under their id. A GPDM's columns are (draw, attribute),
             with 1 for mastery; a PoLIM's are the draws, which hold states.
+
+        Examples
+        --------
+        >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
+        >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
+        >>> fit.plausible_values(10, seed=1).shape  # 10 sets of 5 attributes
+        (500, 50)
         """
         return plausible_values(self._fit, n, responses, seed)
 
@@ -132,15 +169,23 @@ class SampleMethods:
     ) -> Figure:
         """Plot the groups' differences. Diamonds have intervals that leave out zero.
 
+        Of more than 40 differences, the clearest are drawn.
+
         Parameters
         ----------
-        by, reference, prob
-            As in `contrasts`. Of more than 40 differences, the clearest are drawn.
+        by : str, optional
+            As in `contrasts`.
+        reference : int or str, optional
+            As in `contrasts`.
+        prob : float, default 0.95
+            The mass of the intervals.
         ax : Axes, optional
+            Axes to draw on, in place of a new figure.
 
         Returns
         -------
         Figure
+            A new figure, or that of ``ax``.
         """
         from polybayes.reports.group_plots import plot_contrasts
 
