@@ -1,5 +1,6 @@
 """The API reference: its docstrings are complete, its pages list everything, its examples run."""
 
+import ast
 import doctest
 import inspect
 import pkgutil
@@ -80,8 +81,9 @@ def sections_of(own):
 
 
 def arguments_of(own):
-    """A class with a section Attributes is one that users are handed, and do not build."""
-    if own.is_class and "attributes" in sections_of(own):
+    """A class with Attributes and no Parameters is one that users are handed, and do not build."""
+    sections = sections_of(own)
+    if own.is_class and "attributes" in sections and "parameters" not in sections:
         return []
     return [argument.name for argument in own.parameters if argument.name not in ("self", "cls")]
 
@@ -101,16 +103,21 @@ def faults_of(own):
     return faults
 
 
+def is_python_for(text, value):
+    try:
+        return ast.literal_eval(text) == value
+    except SyntaxError, ValueError:
+        return False
+
+
 def wrong_defaults(own, function):
     """The arguments whose default, as the site shows it, is not the signature's."""
     actual = inspect.signature(function, annotation_format=Format.STRING).parameters
     for argument in sections_of(own).get("parameters", []):
-        if argument.name in actual:
+        if argument.name in actual and argument.default is not None:
             default = actual[argument.name].default
-            if default is inspect.Parameter.empty or repr(default) == "<factory>":
-                continue
             shown = re.sub(r"(?<=\d),(?=\d{3})", "", str(argument.default))  # as in 10,000
-            if eval(shown, {}) != default:
+            if repr(default) != "<factory>" and not is_python_for(shown, default):
                 yield argument.name
 
 
@@ -152,6 +159,21 @@ def test_inherited_methods_are_on_some_page():
         if "inherited_members: true" in options:
             shown |= {base.path for base in PACKAGE.modules_collection[path].mro()}
     assert {own.parent.path for own in CALLABLES if own.parent.is_class} - shown == set()
+
+
+def test_see_also_names_only_what_exists():
+    classes = [own for own in PUBLIC if own.is_class]
+    known = {*pb.__all__, *(f"{cls.name}.{name}" for cls in classes for name in cls.all_members)}
+    known |= {own.name for own in PUBLIC}
+    known |= {f"Model.{name}" for name in PACKAGE["model.Model"].members}
+    known |= {f"Result.{name}" for name in PACKAGE["results.result.Result"].all_members}
+    text = "\n".join(own.docstring.value for own in CALLABLES)
+    sections = re.findall(r"^See Also\n-+\n((?:.+ : .+\n\n?)+)", text, re.MULTILINE)
+    named = {
+        name for names in re.findall(r"(.+?) : .+", "".join(sections)) for name in names.split(", ")
+    }
+    assert named
+    assert named - known == set()
 
 
 def test_no_formula_is_in_a_form_that_the_site_shows_as_text():

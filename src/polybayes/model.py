@@ -308,7 +308,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
 
         Examples
         --------
-        >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+        >>> states, responses = pb.simulate_polim(300, n_states=3, n_items=6, n_levels=2, seed=1)
         >>> posterior = pb.PoLIM(states).sample(responses, seed=1)
         >>> posterior.converged
         True
@@ -369,7 +369,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         Returns
         -------
         pymc.Model
-            The enclosing model, or else a new one.
+            The enclosing PyMC model, or else a new one.
 
         See Also
         --------

@@ -27,9 +27,10 @@ class Study:
 
     Examples
     --------
-    >>> study = pb.gpdm_study(n_items=20, n_respondents=300, replications=1, seed=1, n_jobs=1)
-    >>> study.table.index.tolist(), study.seed
-    ([(20, 300, 'GPDM'), (20, 300, 'G-DINA')], 1)
+    >>> design = {"n_categories": 3, "slope": 1.5, "n_items": 5, "n_respondents": 200}
+    >>> study = pb.monotonicity_study(**design, replications=1, method="exact", seed=1, n_jobs=1)
+    >>> study.table.index.unique("focal").tolist(), study.seed
+    (['monotone', 'unfolding', 'switched'], 1)
     """
 
     table: pd.DataFrame

@@ -54,11 +54,10 @@ class ConjugateGibbs(BlockedStep):
     Examples
     --------
     >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
-    >>> import pymc as pm
-    >>> with pb.PoLIM(states).to_pymc(responses):
+    >>> with pb.PoLIM(states).to_pymc(responses) as pymc_model:
     ...     step = pb.ConjugateGibbs(sweeps=10)  # for pm.sample(step=step)
-    >>> sorted(variable.name for variable in step.vars)
-    []
+    >>> set(step.vars) == set(pymc_model.value_vars)  # nothing is left for NUTS
+    True
     """
 
     name = "conjugate_gibbs"

@@ -64,7 +64,7 @@ def monotonicity(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
+        The answers, with all items scored in one direction.
     items : sequence of str, optional
         The items to test; all by default.
     categories : sequence or dict, optional

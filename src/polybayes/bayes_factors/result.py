@@ -141,24 +141,20 @@ class MonotonicityTest:
     def table(self) -> pd.DataFrame:
         """One row for each Bayes factor.
 
-        ``item``, ``form``, ``category``
-            The category is the step, 1..m; it is missing at item level.
-        ``from_code``, ``to_code``
-            The two categories that the step joins, in the user's codes after reversal.
-        ``ln_bf``, ``mcse``, ``verdict``
-            The evidence for monotonicity, its Monte Carlo error, and "supported", "inconclusive"
-            or "violated".
-        ``method``
-            "gibbs"; "importance" for a fit above one half; "exact"; "lower bound" or
-            "upper bound" where sampling fell short; "untestable", with ln BF 0, where fewer than
-            two score groups remain.
-        ``r_hat``, ``ess``, ``iterations``
-            ArviZ's diagnostics of the trace, and the iterations behind it over all chains.
-        ``n``, ``groups``
-            The people in the ratio's denominator (at item level, everyone), and the score groups
-            after merging.
-        ``scale``
-            Only where scales were named.
+        - ``item``, ``form``, ``category``: The category is the step, 1..m; it is missing at item
+          level.
+        - ``from_code``, ``to_code``: The two categories that the step joins, in the user's codes
+          after reversal.
+        - ``ln_bf``, ``mcse``, ``verdict``: The evidence for monotonicity, its Monte Carlo error,
+          and "supported", "inconclusive" or "violated".
+        - ``method``: "gibbs"; "importance" for a fit above one half; "exact"; "lower bound" or
+          "upper bound" where sampling fell short; "untestable", with ln BF 0, where fewer than two
+          score groups remain.
+        - ``r_hat``, ``ess``, ``iterations``: ArviZ's diagnostics of the trace, and the iterations
+          behind it over all chains.
+        - ``n``, ``groups``: The people in the ratio's denominator (at item level, everyone), and
+          the score groups after merging.
+        - ``scale``: Only where scales were named.
         """
         records = self.records
         owners = [self.tables[position] for position in records.position]
@@ -191,24 +187,18 @@ class MonotonicityTest:
     def verdicts(self) -> pd.DataFrame:
         """One row for each item: the paper's verdicts, and one action.
 
-        ``cumulative``, ``continuation``, ``adjacent``, ``verdict``
-            A form is violated if any step is, and supported if all are; ``verdict`` applies the
-            same rule across the three forms.
-        ``n``, ``answered``
-            The people in the item's table, and those who answered it.
-        ``H``
-            Mokken's H with the items of the score, once those that run against it are turned.
-            Over a supplied score or from counts, it is H with the score itself.
-        ``action``, ``reason``
-            "keep", "reverse", "merge" or "drop", and why.
-        ``fall``, ``people``
-            The size of the worst violation: the ratio's drop in probability, and the number of
-            answers that are out of order.
-        ``fragile``, ``style``
-            Whether a handful of answers in one score group would lift the flag; and "extreme" or
-            "straight-line" where it is put down to that response style.
-        ``advice``
-            The reason as a sentence, for the items that need attention only.
+        - ``cumulative``, ``continuation``, ``adjacent``, ``verdict``: A form is violated if any
+          step is, and supported if all are; ``verdict`` applies the same rule across the three
+          forms.
+        - ``n``, ``answered``: The people in the item's table, and those who answered it.
+        - ``H``: Mokken's H with the items of the score, once those that run against it are turned.
+          Over a supplied score or from counts, it is H with the score itself.
+        - ``action``, ``reason``: "keep", "reverse", "merge" or "drop", and why.
+        - ``fall``, ``people``: The size of the worst violation: the ratio's drop in probability,
+          and the number of answers that are out of order.
+        - ``fragile``, ``style``: Whether a handful of answers in one score group would lift the
+          flag; and "extreme" or "straight-line" where it is put down to that response style.
+        - ``advice``: The reason as a sentence, for the items that need attention only.
         """
         rows: list[dict[str, Any]] = []
         verdicts = self.table[self.table.category.notna()].groupby(["item", "form"]).verdict

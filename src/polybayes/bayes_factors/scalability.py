@@ -42,7 +42,7 @@ def scalability(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
+        The answers, with all items scored in one direction.
     items : sequence of str, optional
         The scale's items; all by default.
     categories : sequence or dict, optional

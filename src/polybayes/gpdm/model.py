@@ -73,6 +73,13 @@ class GPDM(Model[GPDMEstimate, GPDMPosterior]):
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
 
+    Attributes
+    ----------
+    q_matrix : DataFrame
+        Items x attributes, of 0 and 1, with a column for each level of an attribute.
+    forms : dict
+        Each item's form, by name.
+
     See Also
     --------
     PoLIM : The model for a knowledge structure.

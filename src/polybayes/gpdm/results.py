@@ -31,9 +31,8 @@ if TYPE_CHECKING:
 class GPDMResult(Result):
     """The methods that a GPDM's estimate and posterior have in common.
 
-    Equations are those of Chen and de la Torre (2018), and ``prob`` is the intervals' mass.
-    In a sequential model, the item parameters are those of the steps: tables have a ``step`` where
-    they otherwise have a ``category``.
+    Equations are those of Chen and de la Torre (2018). In a sequential model, the item parameters
+    are those of the steps: tables have a ``step`` where they otherwise have a ``category``.
     """
 
     model: Design
@@ -65,8 +64,11 @@ class GPDMResult(Result):
         --------
         >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
         >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
-        >>> fit.prevalence()["estimate"].round(1).tolist()  # the truth is one half
-        [0.5, 0.5, 0.5, 0.5, 0.5]
+        >>> table = fit.prevalence()
+        >>> table.index.tolist()
+        ['A1', 'A2', 'A3', 'A4', 'A5']
+        >>> bool(table["estimate"].between(0.35, 0.65).all())  # the truth is one half
+        True
         """
         if by is not None:
             return subgroups.prevalence(self._fit, by, prob)

@@ -19,7 +19,15 @@ _BLOCKS = ((0,), (0, 1), (0, 1, 2), (0,))
 
 
 class SimulatedTest(NamedTuple):
-    """A Q-matrix, and responses that carry the truth behind them."""
+    """A Q-matrix, and responses that carry the truth behind them.
+
+    Attributes
+    ----------
+    q_matrix : DataFrame
+        Items by attributes.
+    responses : Simulation
+        The answers, with the true profiles and probabilities.
+    """
 
     q_matrix: pd.DataFrame
     responses: Simulation

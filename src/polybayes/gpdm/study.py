@@ -74,9 +74,9 @@ def gpdm_study(
 
     Examples
     --------
-    >>> study = pb.gpdm_study(n_items=20, n_respondents=500, replications=2, seed=1, n_jobs=1)
-    >>> study.table["profile_accuracy"].idxmax()
-    (20, 500, 'GPDM')
+    >>> study = pb.gpdm_study(n_items=20, n_respondents=500, replications=1, seed=1, n_jobs=1)
+    >>> study.table.loc[(20, 500), "profile_accuracy"].idxmax()
+    'GPDM'
     """
     require_count(replications=replications)
     conditions, seed = crossed(n_items, n_respondents), fixed_seed(seed)

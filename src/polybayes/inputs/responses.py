@@ -219,7 +219,17 @@ def _nested(value: Any, sequence: type) -> Any:
 
 
 class Patterns(NamedTuple):
-    """The distinct rows in order of appearance, their frequencies, and each row's pattern."""
+    """The distinct rows in order of appearance, their frequencies, and each row's pattern.
+
+    Attributes
+    ----------
+    ranks : ndarray
+        Patterns x items, as in `Responses`.
+    counts : ndarray
+        By pattern, the sum of its rows' weights.
+    inverse : ndarray
+        By row of the responses, the position of its pattern.
+    """
 
     ranks: Ints
     counts: Floats

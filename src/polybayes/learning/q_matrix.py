@@ -103,9 +103,9 @@ def learn_q_matrix(
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(300, seed=1)
-    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])
-    >>> learned = pb.learn_q_matrix(some, 2, effort=0.1, seed=1)
-    >>> learned.q_matrix.shape
+    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])  # of A1 and A2
+    >>> learned = pb.learn_q_matrix(some, attributes=2, effort=0.1, seed=1)
+    >>> learned.probabilities.shape
     (5, 2)
     """
     experts = mask = None

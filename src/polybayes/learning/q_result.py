@@ -39,8 +39,8 @@ class LearnedQMatrix(Learned):
     Examples
     --------
     >>> q_matrix, responses = pb.simulate_gpdm(300, seed=1)
-    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])
-    >>> learned = pb.learn_q_matrix(some, 2, effort=0.1, seed=1)
+    >>> some = responses.select(["item1", "item2", "item6", "item16", "item17"])  # of A1 and A2
+    >>> learned = pb.learn_q_matrix(some, attributes=2, effort=0.1, seed=1)
     >>> learned.classify().columns.tolist()
     ['profile', 'probability', 'items_answered', 'A1', 'A2']
     """

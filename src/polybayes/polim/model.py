@@ -48,6 +48,11 @@ class PoLIM(Model[PoLIMEstimate, PoLIMPosterior]):
     categories : sequence or dict, optional
         The items' possible codes, if the responses may not show them all.
 
+    Attributes
+    ----------
+    states : DataFrame
+        States x items, as `read_structure` returns them.
+
     See Also
     --------
     GPDM : The model for attributes and a Q-matrix.

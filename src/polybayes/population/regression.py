@@ -50,7 +50,7 @@ class Regression(Conditional):
         Background variables in formulaic's notation, as in ``"female * age + C(books)"``. Text
         is categorical, and so is a number inside ``C()``. A term may use arithmetic in ``I()``,
         ``log``, ``exp``, ``sqrt``, ``center`` and ``scale``, and no other code.
-    learned : dict, optional
+    learned : dict, default {}
         How the fitted background was coded. A fit fills it in, so leave this out.
 
     See Also

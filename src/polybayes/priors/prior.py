@@ -85,8 +85,8 @@ class Prior:
 
         Parameters
         ----------
-        part : {"classes", "items"}
-            The part of the model.
+        part : str
+            "classes" or "items".
 
         Returns
         -------

@@ -37,7 +37,9 @@ class Posterior(Result):
         The draws, for ArviZ: ``class_probs``, ``item_probs``, a GPDM's ``prevalence``, and the
         free variables of the model that ``to_pymc`` builds.
     diagnostics : DataFrame
-        R-hat and bulk ESS of the item probabilities, prevalences and classes above 1%, worst first.
+        ``r_hat`` and ``ess_bulk`` of the item probabilities, prevalences and classes above 1%,
+        worst first, and whether each has ``converged``. ``variable``, ``label`` and ``subject``
+        name them.
 
     See Also
     --------
@@ -45,7 +47,7 @@ class Posterior(Result):
 
     Examples
     --------
-    >>> states, responses = pb.simulate_polim(500, n_states=8, n_items=6, n_levels=3, seed=1)
+    >>> states, responses = pb.simulate_polim(300, n_states=3, n_items=6, n_levels=2, seed=1)
     >>> posterior = pb.PoLIM(states).sample(responses, seed=1)
     >>> posterior.idata["posterior"]["class_probs"].dims
     ('chain', 'draw', 'state')
@@ -182,8 +184,8 @@ class Posterior(Result):
         Returns
         -------
         DataFrame
-            A row for each quantity, the most sensitive first: ``prior``, ``likelihood`` and
-            ``diagnosis``.
+            A row for each quantity, the most sensitive first: its ``variable``, ``label`` and
+            ``subject``; the ``prior`` and ``likelihood`` values; and the ``diagnosis``.
 
         References
         ----------

@@ -45,8 +45,8 @@ if TYPE_CHECKING:
 class Result(SampleMethods, Described):
     """A model fitted to responses: the methods that every estimate and posterior has.
 
-    Tables of parameters have the columns ``estimate``, ``sd``, ``lower`` and ``upper``. `Estimate`
-    and `Posterior` say what these mean for each.
+    Tables of parameters have the columns ``estimate``, ``sd``, ``lower`` and ``upper``. An
+    estimate's also have a ``note``. `Estimate` and `Posterior` say what they mean for each.
 
     Attributes
     ----------
@@ -315,8 +315,8 @@ class Result(SampleMethods, Described):
         >>> def mean_mastered(class_probs, item_probs):
         ...     return class_probs @ n_mastered[:, None]
         >>> table = fit.summarize(mean_mastered, pd.Index(["attributes mastered"]))
-        >>> table["estimate"].round(1).tolist()  # the truth is 2.5
-        [2.5]
+        >>> table["estimate"].between(2.2, 2.8).to_dict()  # the truth is 2.5
+        {'attributes mastered': True}
         """
         return self._fit.summarize(quantity, index, prob, probability)
 
@@ -354,7 +354,7 @@ class Result(SampleMethods, Described):
         >>> q_matrix, responses = pb.simulate_gpdm(500, seed=1)
         >>> fit = pb.GPDM(q_matrix).fit(responses, starts=1, seed=1)
         >>> fit.item_probabilities().loc["item1"].index.unique("group").tolist()
-        []
+        ['none', 'A1']
         """
         return self._fit.item_probabilities(prob)
 

@@ -57,7 +57,7 @@ def analyse_scales(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array.
+        The answers to the questionnaire.
     scales : dict or Series, optional
         ``{name: items}``, to check these scales in place of selecting any.
     lower : float, default 0.3

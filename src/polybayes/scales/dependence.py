@@ -40,7 +40,7 @@ def local_dependence(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
+        The answers, with all items scored in one direction.
     scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
     items : sequence of str, optional

@@ -126,8 +126,7 @@ def item_ordering(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array, with all items scored in one direction and
-        on one response scale.
+        The answers, with all items scored in one direction and on one response scale.
     scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
     items : sequence of str, optional

@@ -52,7 +52,7 @@ def reliability(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array, with all items scored in one direction.
+        The answers, with all items scored in one direction.
     scales : dict or Series, optional
         ``{name: items}``, or the result of `select_scales`. By default all items form one.
     items : sequence of str, optional
@@ -85,8 +85,9 @@ def reliability(
     Examples
     --------
     >>> responses = pb.simulate_monotonicity(n_items=4, n_categories=3, seed=1)
-    >>> pb.reliability(responses, seed=1)[["alpha", "lambda2", "ms"]].round(1)
-    x
+    >>> table = pb.reliability(responses, seed=1)
+    >>> table.loc["all", ["alpha", "lambda2", "ms"]].round(1).tolist()
+    [0.8, 0.8, 0.8]
     """
     require_probability(prob=prob)
     rng, rows = np.random.default_rng(fixed_seed(seed)), {}

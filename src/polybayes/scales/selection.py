@@ -57,7 +57,7 @@ def select_scales(
     Parameters
     ----------
     responses : Responses, DataFrame, path or array
-        `Responses`, a DataFrame, a file or an array.
+        The answers to the questionnaire.
     lower : float or sequence of float, default 0.3
         The least H of an item, or several such bounds.
     reverse : bool, optional
