@@ -40,7 +40,7 @@ class Groups(Conditional):
         Pull small groups towards the whole, as far as the groups turn out to be alike. Without
         it, EM gives plain maximum likelihood, as it does anyway if no group is small, and each
         group's prior is a fixed Dirichlet.
-    levels : list, default field(default=None, compare=False, repr=False, kw_only=True)
+    levels : list, default None
         The groups' values. A fit finds them in the responses, so leave this out.
 
     See Also
