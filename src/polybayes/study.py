@@ -20,6 +20,17 @@ class Study:
         Indexed by the design factors and by what is compared within each condition.
     seed : int
         Repeats the study, also if it was run without one.
+
+    See Also
+    --------
+    gpdm_study, polim_study, monotonicity_study : The studies of the three papers.
+
+    Examples
+    --------
+    >>> design = {"n_categories": 3, "slope": 1.5, "n_items": 5, "n_respondents": 200}
+    >>> study = pb.monotonicity_study(**design, replications=1, method="exact", seed=1, n_jobs=1)
+    >>> study.table.index.unique("focal").tolist(), study.seed
+    (['monotone', 'unfolding', 'switched'], 1)
     """
 
     table: pd.DataFrame
