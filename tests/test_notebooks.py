@@ -42,7 +42,7 @@ def debris(notebook):
 def test_the_readme_lists_the_whole_course_in_order():
     listed = re.findall(r"\]\((\S+\.ipynb)\)", (FOLDER / "README.md").read_text("utf-8"))
     assert listed == [path.name for path in NOTEBOOKS]
-    assert len(listed) == 6
+    assert len(listed) == 8
 
 
 @each_notebook
