@@ -1,6 +1,6 @@
 """Every latent space with every measurement and population, from the fit to the report.
 
-Each sampler is compiled for its own parts, so the usual run takes a few rows that between them
+Each sampler is compiled for its own parts, so `pytest -m slow` takes a few rows that between them
 have every part, and `pytest -m study` takes the rest.
 """
 
@@ -37,7 +37,7 @@ POPULATIONS = {
     "groups": pb.Groups("female"),
     "regression": pb.Regression("female + age"),
 }
-USUAL = [
+COVERING = [
     ("levels", "steps", "free"),
     ("hierarchy", "gate", "log-linear"),
     ("levels", "additive", "higher-order"),
@@ -56,8 +56,8 @@ def rows():
     for row in itertools.product(SPACES, MEASUREMENTS, POPULATIONS):
         if row[0] == "states" and row[1] not in ("saturated", "monotone"):
             continue  # a PoLIM has no argument for a form or for steps
-        is_usual = row in USUAL or refusal(row[0], row[2])
-        yield pytest.param(*row, marks=() if is_usual else pytest.mark.study)
+        mark = pytest.mark.slow if row in COVERING else pytest.mark.study
+        yield pytest.param(*row, marks=() if refusal(row[0], row[2]) else mark)
 
 
 def build(space, measurement, population):

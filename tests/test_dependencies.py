@@ -59,6 +59,7 @@ def posterior(responses):
     return model_of("saturated").sample(responses, seed=1, n_jobs=1)
 
 
+@pytest.mark.slow
 def test_em_gibbs_and_nuts_tell_one_story(responses, estimate, posterior):
     nuts = model_of("saturated").sample(responses, sampler="nuts", chains=2, draws=500, seed=1)
     gibbs = posterior.item_probabilities()

@@ -55,7 +55,7 @@ def test_notebook_is_stored_executed_in_order_and_clean(path):
     assert path.stat().st_size < 600_000
 
 
-@pytest.mark.study
+@pytest.mark.slow
 @each_notebook
 def test_notebook_runs(path):
     import nbclient

@@ -62,6 +62,7 @@ def _imported_by(module: str) -> list[str]:
 def kernel[F: Callable[..., Any]](function: F, digest: str | None = None, **options: Any) -> F:
     """Compile on first call. Kernels release the GIL, and divide by zero as NumPy does."""
     options = {"nogil": True, "error_model": "numpy", "_nrt": True} | options
+    options["no_cfunc_wrapper"] = True  # no kernel is passed as a value, so this saves compiling
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("polybayes")
     with _CACHE_SETTING:  # numba reads its folder from a global, which is put back at once
         users_choice = numba.config.CACHE_DIR

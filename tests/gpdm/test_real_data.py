@@ -92,6 +92,7 @@ def math_exam(data, form, **options):
     return pb.GPDM(data / "math_exam" / "q_matrix.csv", form).fit(responses, seed=1, **options)
 
 
+@pytest.mark.slow
 def test_math_exam_under_pdina(data):
     fit = math_exam(data, "dina", starts=1)
     assert fit.converged

@@ -58,6 +58,7 @@ def errors_against_spread(form, replications, n=3000):
         *(pytest.param(form, 300, 0.04, 1.25, marks=pytest.mark.study) for form in FORMS),
     ],
 )
+@pytest.mark.slow
 def test_standard_errors_match_the_spread(form, replications, mean, worst):
     ratios, coverage = errors_against_spread(form, replications)
     print(f"ratio {ratios.mean():.3f} ({ratios.min():.2f} to {ratios.max():.2f})")

@@ -23,7 +23,7 @@ def means_and_errors(posterior):
 @pytest.mark.parametrize(
     "variant",
     [
-        v if v == "saturated-monotone" else pytest.param(v, marks=pytest.mark.study)
+        pytest.param(v, marks=pytest.mark.slow if v == "saturated-monotone" else pytest.mark.study)
         for v in VARIANTS
     ],
 )
@@ -42,7 +42,7 @@ def test_gibbs_and_nuts_agree(variant):
     np.testing.assert_allclose(*sds, rtol=0.25)
 
 
-@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+@pytest.mark.parametrize("sampler", ["gibbs", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_a_tiny_model_matches_numerical_integration(sampler):
     # Two states and two binary items: five probabilities and the concentration.
     prior = pb.Prior(tilt=14)  # strong enough that the mirror image has no mass to speak of
@@ -72,6 +72,7 @@ def test_a_tiny_model_matches_numerical_integration(sampler):
     assert errors.max() < 0.003
 
 
+@pytest.mark.slow
 def test_a_users_own_run_of_an_altered_model_comes_back_the_right_way_round():
     model = model_of("saturated")
     responses = simulate(model, 300)

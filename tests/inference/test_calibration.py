@@ -14,6 +14,7 @@ from tests.variants import VARIANTS, model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
 DRAWS = 19
+SLOW = ["polim-monotone", "saturated-monotone", "acdm", "dina-tied", "dina-tied-loglinear"]
 
 
 def spacing_for(model, moves):
@@ -72,8 +73,8 @@ def calibration_p_value(model, replications, fit):
 @pytest.mark.parametrize(
     ("variant", "moves"),
     [
-        *((v, "sweeps") for v in ["polim", "polim-monotone", "saturated-monotone", "acdm"]),
-        *((v, "sweeps") for v in ["saturated", "dina-tied", "dina-tied-loglinear"]),
+        *((v, "sweeps") for v in ["polim", "saturated"]),
+        *(pytest.param(v, "sweeps", marks=pytest.mark.slow) for v in SLOW),
         ("saturated", "ridge"),
         ("saturated-hierarchy", "urn"),
     ],

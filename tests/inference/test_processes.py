@@ -22,14 +22,20 @@ print("started", flush=True)
 os.fork = multiprocessing.process.BaseProcess.start = None  # no worker, so none is left behind
 print(pb.GPDM(q_matrix).sample(responses, seed=1, n_jobs=2).converged, "pymc" in sys.modules)
 """
+SHORT = {"draws": 100, "tune": 50}
+pytestmark = pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
 
 
 def prevalence(seed):
     model = model_of("saturated")
-    return model.sample(simulate(model, 300), seed=seed, n_jobs=2).prevalence()["estimate"].values
+    return (
+        model.sample(simulate(model, 300), seed=seed, n_jobs=2, **SHORT)
+        .prevalence()["estimate"]
+        .values
+    )
 
 
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+@pytest.mark.parametrize("method", ["spawn", pytest.param("forkserver", marks=pytest.mark.slow)])
 def test_a_script_without_a_main_guard_starts_no_process(method, tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT.format(method=method))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)

@@ -80,7 +80,7 @@ def test_a_continuous_ability_does_not_fill_the_experts_matrix():
     free = pb.learn_q_matrix(answers.astype(int), restrain=False, **options)
     kept = pb.learn_q_matrix(answers.astype(int), **options)
     assert len(kept.changes()) <= 3 < 8 <= len(free.changes())
-    assert "restrained" in {finding.kind.name for finding in kept.verdict().findings}
+    assert "restrained" in {finding.kind.name for finding in kept.verdict().found}
     assert "fine" not in (kept.verdict().level, free.verdict().level)
 
 

@@ -52,6 +52,7 @@ def check_table_2(study):
     assert np.allclose(se[["overrate", "underrate"]], 0.0037, rtol=0.2)
 
 
+@pytest.mark.slow
 def test_the_study_reproduces_the_paper():
     study = pb.polim_study(accuracy=0.95, replications=30, seed=1)
     check_recovery(study, 0.95)

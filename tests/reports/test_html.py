@@ -126,6 +126,7 @@ def test_sixty_items_are_all_drawn_and_a_thousand_states_are_summarised(tmp_path
 
 
 @pytest.mark.parametrize("name", ["pisa2000", "anxiety10", "feminism"])
+@pytest.mark.slow
 def test_real_reports_are_small(name, data, tmp_path):
     folder, short = data / name, {"draws": 400, "sweeps": 1, "effort": 0.01, "seed": 1, "n_jobs": 1}
     with warnings.catch_warnings(action="ignore", category=pb.FitWarning):

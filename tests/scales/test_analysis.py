@@ -17,7 +17,7 @@ def analyse(responses, *scales, **options):
 
 
 def kinds_of(analysis):
-    return {finding.kind.name for finding in analysis.verdict().findings}
+    return {finding.kind.name for finding in analysis.verdict().found}
 
 
 def test_scales_actions_and_scores(analysis, answers):
@@ -109,7 +109,7 @@ def test_everything_is_saved_but_nobodys_answers(analysis, answers, tmp_path):
         lambda a: a.scores(answers[:3]),
     ):
         pd.testing.assert_frame_equal(part(loaded), part(analysis))
-    texts = ([finding.text for finding in a.verdict().findings] for a in (loaded, analysis))
+    texts = ([finding.text for finding in a.verdict().found] for a in (loaded, analysis))
     assert next(texts) == next(texts)
     sizes = [size for node in xr.load_datatree(path).subtree for size in node.sizes.values()]
     assert len(answers) not in sizes

@@ -43,7 +43,7 @@ def entries_of(
     # One 2 in a column is likelier a slip, and a table of ones and twos likelier "no" and "yes".
     is_doubtful = is_higher & ((is_higher.sum(axis=0) == 1) | entries.all())
     if levels is None and is_doubtful.any():
-        raise refuse(is_doubtful, ". If that is a level of the attribute, say `levels=True`")
+        raise refuse(is_doubtful, "; if that is a level of the attribute, say `levels=True`")
     return entries
 
 

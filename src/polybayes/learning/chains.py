@@ -114,7 +114,8 @@ class Diagnostics:
         if len(entries):
             text += f", largest error of an entry's probability {entries['mcse'].max():.2f}"
         if self.converged:
-            return f"Converged {text}."
+            limits = f"the limits are {MOST_R_HAT} and {LEAST_ESS}"
+            return f"Converged {text}; for a learned table, {limits}."
         at_fault = listing(table["label"][~table["converged"]], 3)
         return f"Not converged {text}, at fault {at_fault}; raise `effort`, as in `effort=4`."
 

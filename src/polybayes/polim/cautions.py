@@ -27,7 +27,7 @@ EXTRACTED = Kind(
     "classes",
     "These states were extracted from answers. Such a search finds too many, and single states "
     "seldom recur in another sample.",
-    _LEARN,
+    "Let `learn_structure` find the states, which says how reliably each recurs.",
 )
 COPIED = Kind(
     "states copy the answers",

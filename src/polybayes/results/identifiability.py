@@ -21,6 +21,8 @@ from polybayes.inputs.responses import Patterns
 from polybayes.kernels.restrictions import ADDITIVE, STEPS, Part, fill_table
 from polybayes.latent.simulation import draw_answers
 from polybayes.latent.specification import Specification
+from polybayes.measurement.layout import Layout
+from polybayes.measurement.steps import fill_from_steps
 from polybayes.results.fit import Fit
 from polybayes.results.information import EMPTY, MOST_PARAMETERS, Information, information
 from polybayes.results.point import PointFit
@@ -181,7 +183,7 @@ def information_at(
     return information(spec, class_probs, item_probs, patterns, posteriors, 1e-12)
 
 
-def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
+def _generic_table(spec: Layout, rng: np.random.Generator) -> Floats:
     """Rows that differ clearly. Of the restrictions only additivity and steps can change a rank."""
     steps = (spec.n_categories - 1)[spec.row_item, None]
     distance = np.abs(np.arange(spec.is_cell.shape[1]) - spec.relative_levels[:, None] * steps)
@@ -198,9 +200,8 @@ def _generic_table(spec: Specification, rng: np.random.Generator) -> Floats:
             )
         parts = np.array(additive, np.int64).reshape(-1, len(Part._fields))
         fill_table(spec.restrictions._replace(parts=parts), portions, table, None)
-    if stepwise := [part for part in spec.parts if part.kind == STEPS]:
-        restrictions = spec.restrictions._replace(parts=np.array(stepwise, np.int64))
-        fill_table(restrictions, np.full(len(spec.portion_prior), 0.5), table, table.copy())
+    if any(part.kind == STEPS for part in spec.parts):
+        fill_from_steps(spec, _generic_table(spec.steps, rng), table)
     return table
 
 

@@ -166,7 +166,7 @@ def _marks(spec: Specification, table: Floats, people: Floats) -> tuple[Bools, A
 def item_bases(spec: Layout, table: Floats, sizes: Floats, at_zero: Bools) -> Iterable[Any]:
     """For each item, cell x direction: how its table can change with the zeros held."""
     from scipy.linalg import null_space
-    from scipy.sparse import block_diag
+    from scipy.sparse import block_diag, csr_array
 
     for item, first in zip(spec.items, spec.first_row, strict=False):
         n, rows = len(item.categories), range(first, first + len(item.labels))
@@ -175,7 +175,7 @@ def item_bases(spec: Layout, table: Floats, sizes: Floats, at_zero: Bools) -> It
             steps, tried = step_table(own, table[rows, :n]), sizes[rows, None] * table[rows, :n]
             is_held = step_counts(own, 1.0 * ~at_zero[rows, :n]) == 0
             bases = item_bases(own.steps, steps, step_counts(own, tried).sum(axis=1), is_held)
-            yield cells_by_chance(own, steps) @ block_diag(list(bases), format="csr")[1::2]
+            yield cells_by_chance(own, steps) @ block_diag([*map(csr_array, bases)], "csr")[1::2]
             continue
         if item.design is None:
             by_row = [contrasts(table[r, :n], ~at_zero[r, :n], max(sizes[r], 1e-12)) for r in rows]

@@ -356,6 +356,10 @@ class ScaleAnalysis(Described):
             ]
             lines[f"Scale {name}"] = f"{listing(self.members[name], 12)} ({', '.join(figures)})"
         for action in (REVERSE, MERGE, DROP):
-            if len(named := self.items.index[self.items["action"] == action]):
+            is_due = self.items["action"] == action
+            if action == MERGE and self.monotonicity:  # a reversed item may need a merge too
+                is_due |= self.items.index.isin(list(self.monotonicity.changes.merge))
+                is_due &= self.items["action"] != DROP
+            if len(named := self.items.index[is_due]):
                 lines[action.capitalize()] = listing(named, 16)
         return lines

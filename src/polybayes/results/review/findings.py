@@ -47,6 +47,8 @@ def _about_misfit(subject: str, missed: dict[str, tuple[int, int]], **figures: A
     parts = [f"{n:,} of {number(total, noun)}" for noun, (n, total) in missed.items() if n]
     if figures["widespread"]:
         parts.insert(0, "the correlations as a whole")
+    if figures["shifted"]:
+        parts.insert(0, "the mean total score")
     text = f"The model clearly misses {', and '.join(parts)}."
     if subject:
         pair = "correlate {observed:z.2f}, where it expects {expected:z.2f}".format(**figures)
@@ -224,18 +226,32 @@ def fit_to_data(checks: PredictiveChecks, pairs: pd.DataFrame, remedy: str) -> F
     off, srmsr = _clear(pairs), float((_gaps(pairs) ** 2).mean() ** 0.5)
     # No pair need stand out where nearly all are somewhat off.
     widespread = off.empty and len(pairs) >= 10 and (pairs["z"] ** 2).mean() > WIDE_MISFIT
-    if not (widespread or any(count for count, _ in missed.values())):
+    shifted = abs(_shift(checks.total_scores)) > -NormalDist().inv_cdf(ALPHA / 2)
+    if not (widespread or shifted or any(count for count, _ in missed.values())):
         marked = sum(table["misfit"].sum() for table in tables.values())
         return GOOD_FIT.found(FINE, srmsr=srmsr, marked=marked)
     # Large samples show some misfit in any real test. It is grave if it is wide, or deep.
     gaps = np.r_[_gaps(off), _gaps(_clear(tables["category share"]))]
     large = (gaps >= LARGE_RESIDUAL).sum() >= 3 or _gaps(off).max() >= 2 * LARGE_RESIDUAL
     figures = {"missed": missed, "widespread": widespread, "srmsr": srmsr, "large": large}
+    figures["shifted"] = shifted
     worst = ()
     if len(off):
         worst = _gaps(off).idxmax()
         figures |= off.loc[worst, ["observed", "expected"]].to_dict()
     return MISFIT.found(PROBLEM if large else CAUTION, worst, remedy=remedy, **figures)
+
+
+def _shift(scores: pd.DataFrame) -> float:
+    """The z of the mean total score, whose shift may show in no single score's count.
+
+    Replications vary with the respondents and, at most as much again, with the parameters.
+    """
+    if not (n := scores["observed"].sum()):
+        return 0.0
+    seen, due = (np.average(scores.index, weights=scores[c]) for c in ("observed", "expected"))
+    variance = np.average((scores.index - due) ** 2, weights=scores["expected"])
+    return float((seen - due) / np.sqrt(2 * variance / n + 1e-12))
 
 
 def identification(found: Identifiability) -> Finding:

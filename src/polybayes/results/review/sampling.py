@@ -57,7 +57,12 @@ FELT_PRIOR = Kind(
 )
 LIGHT_PRIOR = Kind("data dominate", "Prior", "prior", f"The data outweigh the prior for {_OF}.")
 UNCHECKED_PRIOR = Kind(
-    "prior not checked", "Prior", "model", "Not checked. {reason}", _REFIT, False
+    "prior not checked",
+    "Prior",
+    "model",
+    "The prior's influence was not checked. {reason}",
+    _REFIT,
+    False,
 )
 PREDICTION = Kind(
     "prediction",
