@@ -75,7 +75,10 @@ def test_it_works_or_is_refused(space, measurement, population, tmp_path, monkey
         return
     monkeypatch.setattr(Picture, "of", lambda *_, **__: "")  # drawing would take most of the time
     model, rng = build(space, measurement, population), np.random.default_rng(1)
-    simulated = variants.simulate(build(space, measurement, "free"), 600, strength=2.5)
+    common = build(space, measurement, "free") if model.population.columns else model
+    # Clear tables need not have the model's form, and those fitted to their answers do.
+    truth = common.fit(variants.simulate(common, 2000, strength=2.5), starts=1, seed=1)
+    simulated = truth.simulate(600, seed=1)
     frame = simulated.to_frame().mask(rng.random(simulated.ranks.shape) < 0.05)
     frame = frame.assign(female=rng.integers(2, size=600), age=rng.normal(size=600))
     responses = pb.read_responses(frame, background=["female", "age"], verbose=False)

@@ -43,7 +43,7 @@ def random_vector(pymc_model):
     return np.random.default_rng(0).normal(size=size)
 
 
-@pytest.mark.parametrize("variant", ["saturated", "polim"])
+@pytest.mark.parametrize("variant", [pytest.param("saturated", marks=pytest.mark.slow), "polim"])
 def test_log_density_and_gradient_equal_the_plain_models(variant):
     model = model_of(variant, prior=pb.Prior())
     responses = with_gaps(model)

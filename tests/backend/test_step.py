@@ -70,6 +70,7 @@ def test_the_step_refuses_what_it_would_ignore():
             pb.ConjugateGibbs(model=altered)
 
 
+@pytest.mark.slow
 def test_a_latent_regression_by_nuts_beside_the_step(tmp_path):
     rng, mastery = np.random.default_rng(0), MODEL.profiles.to_numpy()
     covariate = np.repeat([-1.0, 1.0], 300)
@@ -93,6 +94,7 @@ def test_a_latent_regression_by_nuts_beside_the_step(tmp_path):
     assert pb.load(posterior.save(tmp_path / "fit.nc")).report(tmp_path / "fit.html").exists()
 
 
+@pytest.mark.slow
 def test_groups_that_share_their_items():
     # The second group has no masters, so only the first can inform their rows.
     data = {"many": with_classes([0.1, 0.2, 0.2, 0.5]), "none": with_classes([1, 0, 0, 0], 100)}

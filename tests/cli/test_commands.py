@@ -56,6 +56,7 @@ def test_score_codes_raw_answers_as_the_fit_did(survey, run):
     assert "truncated" in run("score cut.nc new.csv --out c").err
 
 
+@pytest.mark.slow
 def test_a_posterior_warns_in_plain_words_with_options_for_arguments(survey, run):
     done = run(
         f"polim {DATA} --states states.csv --monotone --draws 30 --chains 2 --n-jobs 1 --out o"

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import polybayes as pb
 
 
+@pytest.mark.slow
 def test_the_demo_recovers_the_truth_and_runs_again_without_touching_anything(
     tmp_path, monkeypatch, run, undrawn
 ):

@@ -54,11 +54,10 @@ def errors_against_spread(form, replications, n=3000):
 @pytest.mark.parametrize(
     ("form", "replications", "mean", "worst"),
     [
-        pytest.param(MIXED, 50, 0.06, 1.6, id="mixed"),
+        pytest.param(MIXED, 50, 0.06, 1.6, id="mixed", marks=pytest.mark.slow),
         *(pytest.param(form, 300, 0.04, 1.25, marks=pytest.mark.study) for form in FORMS),
     ],
 )
-@pytest.mark.slow
 def test_standard_errors_match_the_spread(form, replications, mean, worst):
     ratios, coverage = errors_against_spread(form, replications)
     print(f"ratio {ratios.mean():.3f} ({ratios.min():.2f} to {ratios.max():.2f})")

@@ -96,6 +96,7 @@ def test_intervals_cover_a_dina_item_with_four_attributes():
 
 
 @pytest.mark.parametrize("truth", ["dina", "useless"])
+@pytest.mark.slow
 def test_monotone_groups_stay_close_to_tied(truth):
     # A Dirichlet truncated to monotone tables gives 0.33 for the DINA item.
     assert focal_item_study(4, truth, True, 15)[2] < 0.26

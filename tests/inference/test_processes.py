@@ -42,6 +42,7 @@ def test_a_script_without_a_main_guard_starts_no_process(method, tmp_path):
     assert done.stdout.split() == ["started", "True", "False"], done.stderr
 
 
+@pytest.mark.slow
 def test_workers_and_threads_give_the_same_draws_and_change_no_setting():
     mode, alone = pytensor.config.mode, [prevalence(seed) for seed in (1, 2)]
     with ThreadPoolExecutor(2) as pool:

@@ -171,6 +171,7 @@ def test_counts_cost_by_patterns():
 
 @pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
 @pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+@pytest.mark.slow
 def test_respondents_may_have_a_multi_index(sampler):
     index = pd.MultiIndex.from_product([["a", "b"], range(200)], names=["school", "pupil"])
     posterior = MODEL.sample(
@@ -213,6 +214,7 @@ def test_bad_settings_are_named(arguments, message):
         MODEL.sample(RESPONSES, **arguments)
 
 
+@pytest.mark.slow
 def test_levels_keep_their_meaning_on_very_skewed_answers(data):
     extraction = pb.extract_structure(data / "phq9" / "responses.csv", seed=1)
     posterior = extraction.sample(seed=1, effort=0.2)

@@ -60,6 +60,7 @@ def test_a_mirror_image_has_the_mirrored_probabilities(case):
         np.testing.assert_allclose(image, population.smooth(x)[mirror.classes])
 
 
+@pytest.mark.slow
 def test_em_its_errors_the_bootstrap_and_the_posterior_agree(case):
     model, responses, coefficients = case
     estimate, posterior = model.fit(responses, seed=1), model.sample(responses, seed=1)

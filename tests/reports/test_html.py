@@ -55,7 +55,7 @@ def test_names_stay_text_and_respondents_stay_out(pages, awkward, kind):
 
 
 def test_a_name_keeps_its_backticks_in_a_sentence(pages):
-    assert "Item '`b` & 'c'' has categories out of order" in words(pages["test"])
+    assert re.search(r"needs? attention: [^.]*'`b` & 'c''", words(pages["test"]))
 
 
 @pytest.mark.parametrize("name", ["posterior", "estimate"])
@@ -114,6 +114,7 @@ def test_a_report_is_not_replaced_unasked_nor_left_half_written(tmp_path, monkey
     assert "Manifest score" in labels(path)
 
 
+@pytest.mark.slow
 def test_sixty_items_are_all_drawn_and_a_thousand_states_are_summarised(tmp_path):
     states, responses = pb.simulate_polim(300, 1000, 60, 2, seed=1)
     fit = pb.PoLIM(states).fit(responses, starts=1, seed=1)

@@ -3,8 +3,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import polybayes as pb
+from polybayes.results.review.findings import _shift
 from tests.benchmarks.designs import diagnosis
 
 pytestmark = pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
@@ -81,7 +83,10 @@ def test_a_run_that_has_not_converged_comes_first(unconverged):
     assert "converge first" in verdict.steps[0]
 
 
-@pytest.mark.parametrize("prior", [{"items": 30}, {"classes": 100}, {"shares": (60, 60)}])
+@pytest.mark.parametrize(
+    "prior",
+    [{"items": 30}, {"classes": 100}, pytest.param({"shares": (60, 60)}, marks=pytest.mark.slow)],
+)
 def test_a_dominating_prior_is_a_problem(prior):
     q_matrix, responses = pb.simulate_gpdm(400, 10, seed=1)
     verdict = by_sampling(
@@ -90,6 +95,16 @@ def test_a_dominating_prior_is_a_problem(prior):
     assert levels(verdict)["Prior"] == "problem"
 
 
+def test_a_shifted_mean_score_is_misfit():
+    scores = pd.DataFrame({"expected": 200 * stats.binom.pmf(range(81), 80, 0.5)})
+    for chance, is_clear in ((0.505, False), (0.52, True)):
+        shifted = scores.assign(observed=200 * stats.binom.pmf(range(81), 80, chance))
+        # The shift, over the error of a mean of 200 whose variance is twice 80 / 4.
+        assert _shift(shifted) == pytest.approx(80 * (chance - 0.5) / (40 / 200) ** 0.5)
+        assert (_shift(shifted) > 2.81) == is_clear
+
+
+@pytest.mark.slow
 def test_the_default_prior_of_a_monotone_model_is_no_problem():
     q_matrix, responses = pb.simulate_gpdm(400, 10, seed=1)
     verdict = by_sampling(pb.GPDM(q_matrix, monotone=True), responses)

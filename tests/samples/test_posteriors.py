@@ -77,3 +77,9 @@ def test_stretched_draws_keep_the_models_restrictions(clustered, options):
         np.testing.assert_allclose(both - b, c - none, atol=1e-9)
     else:
         np.testing.assert_allclose(classes @ mastery.prod(axis=1), (classes @ mastery).prod(axis=1))
+
+
+def test_the_chains_of_the_groups_prevalences_can_be_plotted(posterior):
+    assert "background" in set(posterior.diagnostics["variable"])
+    worst = list(posterior.diagnostics["variable"]).index("background") + 1
+    assert len(posterior.plot_convergence(worst=worst).axes) == 2 * worst

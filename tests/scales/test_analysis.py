@@ -55,6 +55,15 @@ def test_an_item_that_a_merge_cures_is_not_dropped(turned):
     assert pb.scalability(analysis.apply_advice(frame)).loc["switched7", "lower"] > 0.3
 
 
+def test_the_printout_names_a_merge_of_a_reversed_item():
+    frame = questionnaire(["sound"] * 7 + ["switched"], 2000, 3)
+    last = frame.columns[-1]
+    frame[last] = frame[last].max() + frame[last].min() - frame[last]
+    analysis = analyse(frame)
+    assert list(analysis.monotonicity.changes.merge) == [last]
+    assert analysis.description()["Reverse"] == analysis.description()["Merge"] == f"'{last}'"
+
+
 def test_given_scales_keep_their_names_and_order(answers):
     analysis = analyse(answers, {"z": list(answers)[6:], "a": list(answers)[:5]})
     assert analysis.members == {"z": list(answers)[6:10], "a": list(answers)[:5]}

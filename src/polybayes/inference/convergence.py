@@ -1,7 +1,7 @@
 """Convergence of the chains, by ArviZ's rank R-hat and effective sample size."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,15 @@ def monitored(
         labels += [("background", names[k], names[k]) for k in kept]
     table = pd.DataFrame(labels, columns=["variable", "label", "subject"])
     return np.ascontiguousarray(np.moveaxis(values, -1, 0)), table
+
+
+def with_background(spec: Specification, posterior: Any) -> Any:
+    """The draws with every variable that `monitored` names."""
+    if not isinstance(spec.population, Conditional):
+        return posterior
+    values, names = spec.population.watched(conditional_in(spec, posterior))
+    background = ("chain", "draw", "quantity"), values
+    return posterior.to_dataset().assign(background=background).assign_coords(quantity=names)
 
 
 def diagnose(values: Floats, table: pd.DataFrame) -> pd.DataFrame:

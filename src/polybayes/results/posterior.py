@@ -9,7 +9,7 @@ import pandas as pd
 from polybayes.arrays import Seed
 from polybayes.errors import InputError, require_count
 from polybayes.findings import number
-from polybayes.inference.convergence import Convergence
+from polybayes.inference.convergence import Convergence, with_background
 from polybayes.inference.draws import flat_draws
 from polybayes.inference.modes import mode_table, resampled
 from polybayes.results.fit import Data, Fit, FittedModel
@@ -215,7 +215,8 @@ class Posterior(Result):
         from polybayes.reports.check_plots import plot_traces
 
         require_count(worst=worst)
-        return plot_traces(self.idata["posterior"], self.diagnostics.head(worst))
+        draws = with_background(self.spec, self.idata["posterior"])
+        return plot_traces(draws, self.diagnostics.head(worst))
 
     def plot_loo(self, *, ax: Axes | None = None) -> Figure:
         """Plot the respondents' Pareto k. Right of the dashed line, LOO is unreliable for them.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from polybayes.errors import InputError
 from polybayes.findings import CAUTION, FINE, ITEMS, NOTE, PROBLEM, Finding, Kind, number
-from polybayes.inference.convergence import LEAST_ESS, MOST_R_HAT, Convergence
+from polybayes.inference.convergence import LEAST_ESS, MOST_R_HAT, Convergence, with_background
 from polybayes.reports import check_plots
 from polybayes.reports.page import Block, Facts, Picture, Section, Table
 from polybayes.results.fit import Fit
@@ -184,7 +184,7 @@ class Sampling(Run):
             "Each colour is a chain. They should overlap without drifting, and their histograms on "
             "the right should agree.",
             "result.plot_convergence()",
-            check_plots.plot_traces(self.posterior, table.head(4)),
+            check_plots.plot_traces(with_background(self.fit.spec, self.posterior), table.head(4)),
         )
         if len(self.modes) > 1:
             yield Table.of(
