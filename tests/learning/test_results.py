@@ -15,6 +15,7 @@ import polybayes as pb
 from polybayes.cli import main
 from polybayes.inputs.responses import Patterns
 from polybayes.learning import findings, holdout, sample
+from polybayes.learning.findings import fit_to_pairs
 from polybayes.learning.pairs import observed_correlations, pair_fit
 from polybayes.reports.page import Picture
 from tests.learning.designs import CHAIN, THREE, dina, guttman
@@ -163,3 +164,9 @@ def test_the_command_corrects_a_q_matrix(run):
     ]
     assert pb.load("out/fit.nc")._found["fixed"].sum(axis=None) == 4
     assert run("score out a.csv --out new")[0] == 0
+
+
+@pytest.mark.parametrize(("gap", "level"), [(0.03, "fine"), (0.08, "caution")])
+def test_misfit_that_is_spread_over_all_pairs_is_a_caution(gap, level):
+    pairs = pd.DataFrame({"observed": 0.3 + gap, "expected": 0.3, "z": gap / 0.04}, range(45))
+    assert fit_to_pairs(pairs).level == level

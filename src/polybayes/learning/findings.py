@@ -8,6 +8,7 @@ import pandas as pd
 from polybayes.errors import listing
 from polybayes.findings import CAUTION, FINE, ITEMS, LEVELS, NOTE, PROBLEM, Finding, Kind, Verdict
 from polybayes.learning.chains import Diagnostics
+from polybayes.results.review.findings import WIDE_MISFIT
 
 _ALPHA = 0.005  # over all the pairs
 _NOTICEABLE, _LARGE = 0.05, 0.1  # gaps between two correlations
@@ -43,6 +44,14 @@ MISFIT = Kind(
     "The items that misfit share more than was learned: see whether their content overlaps, or "
     "whether they measure something further.",
 )
+SPREAD_MISFIT = Kind(
+    "widespread misfit",
+    "Fit to the data",
+    "fit",
+    "No single pair stands out, but the correlations between items are off by {srmsr:.3f} (SRMSR), "
+    "which is more than chance.",
+    "Look at the plot of the item pairs: what was learned leaves part of their relations out.",
+)
 
 
 def convergence(diagnostics: Diagnostics) -> Finding:
@@ -65,7 +74,10 @@ def fit_to_pairs(pairs: pd.DataFrame | None) -> Finding:
     gaps = (pairs["observed"] - pairs["expected"]).abs()
     off = gaps[misfitting(pairs)]
     if off.empty:
-        return GOOD_FIT.found(FINE, srmsr=float((gaps**2).mean() ** 0.5))
+        srmsr = float((gaps**2).mean() ** 0.5)
+        if len(pairs) >= 10 and srmsr >= _NOTICEABLE and (pairs["z"] ** 2).mean() > WIDE_MISFIT:
+            return SPREAD_MISFIT.found(CAUTION, srmsr=srmsr)
+        return GOOD_FIT.found(FINE, srmsr=srmsr)
     level = PROBLEM if (off >= _LARGE).sum() >= 3 or off.max() >= 2 * _LARGE else CAUTION
     worst = off.idxmax()
     return MISFIT.found(level, worst, n=len(off), total=len(pairs), **pairs.loc[worst].to_dict())

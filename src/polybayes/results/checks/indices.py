@@ -33,14 +33,19 @@ class _Limit(NamedTuple):
 _FULL, _BRIEF = _Limit(6000, 60_000_000), _Limit(1500, 600_000)
 
 
+def require_testable(fit: Fit[Any], what: str) -> None:
+    """Refuse a test that needs a consistent fit to a simple random sample."""
+    fit.require_consistent(what)
+    fit.responses.require_unweighted(what)
+    require_same_people_throughout(fit, what)
+
+
 def fit_indices(fit: Fit[Any], prob: float, brief: bool = False) -> pd.Series:
     """See `Result.fit_indices`. If ``brief``, refuse what is slow, and replicate no data."""
     from scipy.special import chdtrc
 
     require_probability(prob=prob)
-    fit.require_consistent("M2")
-    fit.responses.require_unweighted("M2")
-    require_same_people_throughout(fit, "M2")
+    require_testable(fit, "M2")
     spec, patterns = fit.spec, fit.responses.patterns
     require_within(len(spec.items), MOST_ITEMS, "items", "M2")
     most, margins = (_BRIEF if brief else _FULL).most_for(spec), Margins(spec, patterns)

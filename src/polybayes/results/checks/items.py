@@ -10,10 +10,10 @@ from polybayes.arrays import Floats
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.restrictions import FLOOR
 from polybayes.latent.specification import Specification
+from polybayes.results.checks.indices import require_testable
 from polybayes.results.checks.replication import predictive_p
 from polybayes.results.fit import Fit
 from polybayes.results.posteriors import posteriors_at
-from polybayes.results.samples.subgroups import require_same_people_throughout
 
 _LEVELS = 40  # of the rest score, as a share of the most that the answered items allow
 _LEAST_VARIANCE = 5.0  # of a group's summed ranks, for that sum to be about normal
@@ -24,9 +24,7 @@ def item_fit(fit: Fit[Any], alpha: float) -> pd.DataFrame:
     """See `Result.item_fit`."""
     from scipy.special import chdtrc
 
-    fit.require_consistent("Item fit")
-    fit.responses.require_unweighted("Item fit")
-    require_same_people_throughout(fit, "Item fit")
+    require_testable(fit, "Item fit")
     x2, groups, rmsd = _statistics(fit.spec, fit.responses.patterns, *fit.means)
     df = np.where(groups > 1, groups - 1, np.nan)  # the fit has matched the item's mean
     p = chdtrc(df, x2)

@@ -95,8 +95,16 @@ UNCHECKED_M2 = Kind(
     "M2 not checked",
     "Overall fit",
     "fit",
-    "M2 was left out: it would be slow, or does not apply to this fit.",
+    "M2 was left out, since it would be slow.",
     "For a test of the whole model, try `fit_indices`.",
+    checked=False,
+)
+NO_M2 = Kind(
+    "M2 not checked",
+    "Overall fit",
+    "fit",
+    "M2 does not apply to this fit.",
+    "Judge the fit by the correlations of item pairs.",
     checked=False,
 )
 _READ = "Check how the answers were read, and leave out the items that do not vary."
@@ -264,10 +272,10 @@ def identification(found: Identifiability) -> Finding:
     return IDENTIFIABILITY.found(FINE if found.identified else NOTE, found.involved, **figures)
 
 
-def overall_fit(indices: pd.Series | None, remedy: str) -> Finding:
+def overall_fit(indices: pd.Series | None, applies: bool, remedy: str) -> Finding:
     """M2. Where there is none it is only a note, since the pairs are checked all the same."""
     if indices is None or not indices["df"]:
-        return UNCHECKED_M2.found(NOTE)
+        return (UNCHECKED_M2 if applies and indices is None else NO_M2).found(NOTE)
     if indices["p"] >= ALPHA:
         return OVERALL_FIT.found(FINE, **indices)
     level = PROBLEM if indices["RMSEA2_lower"] > POOR_RMSEA else CAUTION

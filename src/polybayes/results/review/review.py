@@ -83,7 +83,7 @@ class Review[M: FittedModel](Part):
                 item_table.category_counts(self.fit), self.fit.spec.names
             )
             yield findings.fit_to_data(self.predictive, pairs, remedy)
-            yield findings.overall_fit(self.fit_indices, remedy)
+            yield findings.overall_fit(self.fit_indices, self._is_testable(), remedy)
         if not self.fit.users_model:  # the check counts the package's parameters, not the user's
             yield findings.identification(identifiability(self.fit, ASKED))
         yield findings.classification(self.noun, reliability.accuracy(self.fit)["accuracy"])
@@ -92,6 +92,13 @@ class Review[M: FittedModel](Part):
         if self.predictive is not None:
             yield from findings.misfitting_items(self.predictive, pairs)
         yield from findings.weak_items(rises)
+
+    def _is_testable(self) -> bool:
+        try:
+            indices.require_testable(self.fit, "M2")
+        except InputError:
+            return False
+        return True
 
     def sections(self) -> Iterator[Section]:
         fit = self.fit
