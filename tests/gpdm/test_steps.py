@@ -94,6 +94,8 @@ def test_what_does_not_fit_is_refused_by_name(answers):
         pb.GPDM(STEPS.drop(("i2", 3)), sequential=True).fit(answers[0])
     with pytest.raises(pb.InputError, match="number the steps of item 'i2'"):
         pb.GPDM(STEPS.drop(("i2", 2)), sequential=True)
+    with pytest.raises(pb.InputError, match="steps from 1, but row 1 has no such number"):
+        pb.read_q_matrix(STEPS.reset_index().assign(step=lambda q: q["step"].mask(q.index == 0)))
     with pytest.raises(pb.InputError, match="step 2 of item 'i1' no attribute"):
         pb.GPDM(STEPS.mul(STEPS.index != ("i1", 2), axis=0), sequential=True)
     with pytest.raises(pb.InputError, match="gives item 'i0' 2 steps, but it has 1"):

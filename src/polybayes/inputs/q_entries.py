@@ -51,8 +51,17 @@ def split_steps(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[int] | None]:
     """Split off a column that numbers each item's steps. An attribute of that name has zeros."""
     for j, name in enumerate(frame.columns[:3]):
         steps = [as_code(cell) for cell in frame.iloc[:, j].tolist()]
-        if key(name) in _STEP_NAMES and all(isinstance(s, int) and s > 0 for s in steps):
-            return frame.iloc[:, np.arange(frame.shape[1]) != j], [int(str(s)) for s in steps]
+        if key(name) not in _STEP_NAMES or 0 in steps:
+            continue
+        numbers = [step for step in steps if isinstance(step, int) and step > 0]
+        if len(numbers) == len(steps):
+            return frame.iloc[:, np.arange(frame.shape[1]) != j], numbers
+        if max(numbers, default=1) > 1:
+            row = next(k for k, step in enumerate(steps, 1) if step not in numbers)
+            raise InputError(
+                f"Column '{name}' of the Q-matrix numbers each item's steps from 1, but row {row} "
+                "has no such number."
+            )
     return frame, None
 
 
