@@ -44,7 +44,7 @@ def test_the_q_matrix_is_found_again(name, start):
 
 @pytest.mark.parametrize("start", studies.STARTS[:2])
 def test_entry_probabilities_are_calibrated(start):
-    sizes, stated, observed = studies.calibration(start, 60)
+    sizes, stated, observed = studies.calibration(start, 90)
     print(f"{sizes} entries, stated {stated.round(3)}, observed {observed.round(3)}")
     assert sizes.min() >= 30
     assert (
