@@ -226,7 +226,7 @@ def _births(
                 counts[item, old, ranks[n, item]] -= 1
                 counts[item, new, ranks[n, item]] += 1
             if not alone:
-                levels[new, item] = _draw_level(base, logs, counts, item, new, work, rng)
+                levels[new, item] = _draw_level(base, logs, counts, item, int(new), work, rng)
 
 
 @inlined
