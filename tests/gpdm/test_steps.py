@@ -79,7 +79,7 @@ def test_a_q_matrix_by_item_gives_every_step_its_q_vector(answers):
 
 def test_steps_are_read_from_columns_in_any_order(tmp_path):
     shuffled = STEPS.sample(frac=1, random_state=1).rename_axis(["Item", "Cat"])
-    shuffled.to_csv(tmp_path / "q.csv")
+    shuffled.reset_index()[["Item", *STEPS, "Cat"]].to_csv(tmp_path / "q.csv", index=False)
     pd.testing.assert_frame_equal(
         pb.read_q_matrix(tmp_path / "q.csv").sort_index(), STEPS.sort_index()
     )

@@ -156,6 +156,7 @@ def test_what_is_known_already_is_said_before_the_run(monkeypatch):
         MODEL.sample(RESPONSES.take(slice(20)))
 
 
+@pytest.mark.slow
 def test_counts_cost_by_patterns():
     crowd = replace(RESPONSES, counts=RESPONSES.counts * 100_000)
     MODEL.sample(RESPONSES, seed=0)  # compiling takes memory too

@@ -85,7 +85,7 @@ def test_a_population_is_nested_in_the_free_one(case):
         pb.likelihood_ratio_test(free, reduced)
 
 
-@pytest.mark.parametrize("method", ["em", "bayes"])
+@pytest.mark.parametrize("method", ["em", pytest.param("bayes", marks=pytest.mark.slow)])
 def test_the_command_line_saving_and_the_report(case, method, tmp_path):
     model, responses, _ = case
     responses.to_frame().to_csv(answers := tmp_path / "answers.csv", index=False)

@@ -49,9 +49,11 @@ def entries_of(
 
 def split_steps(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[int] | None]:
     """Split off a column that numbers each item's steps. An attribute of that name has zeros."""
-    for j, name in enumerate(frame.columns[:3]):
+    for j, name in enumerate(frame.columns):
+        if key(name) not in _STEP_NAMES:
+            continue
         steps = [as_code(cell) for cell in frame.iloc[:, j].tolist()]
-        if key(name) not in _STEP_NAMES or 0 in steps:
+        if 0 in steps:
             continue
         numbers = [step for step in steps if isinstance(step, int) and step > 0]
         if len(numbers) == len(steps):
