@@ -1,17 +1,25 @@
 """The findings about anything learned, and its verdict."""
 
-from statistics import NormalDist
 from typing import Any
 
 import pandas as pd
 
 from polybayes.errors import listing
-from polybayes.findings import CAUTION, FINE, ITEMS, LEVELS, NOTE, PROBLEM, Finding, Kind, Verdict
+from polybayes.findings import (
+    CAUTION,
+    FINE,
+    ITEMS,
+    NOTE,
+    PROBLEM,
+    Finding,
+    Kind,
+    Verdict,
+    by_gravity,
+)
 from polybayes.learning.chains import Diagnostics
-from polybayes.results.review.findings import WIDE_MISFIT
+from polybayes.results.review.findings import CONVERGENCE, LARGE_RESIDUAL, WIDE_MISFIT, clear_z
 
-_ALPHA = 0.005  # over all the pairs
-_NOTICEABLE, _LARGE = 0.05, 0.1  # gaps between two correlations
+_NOTICEABLE = 0.05  # as a gap between two correlations
 
 
 def _about_misfit(subject: str, n: int, total: int, **figures: Any) -> str:
@@ -21,13 +29,6 @@ def _about_misfit(subject: str, n: int, total: int, **figures: Any) -> str:
     )
 
 
-CONVERGENCE = Kind(
-    "convergence",
-    "Convergence",
-    "convergence",
-    "{run}",
-    "Get the run to converge first: the other checks depend on it.",
-)
 UNCHECKED = Kind("fit not checked", "Fit to the data", "data", "Not checked, for lack of {what}.")
 GOOD_FIT = Kind(
     "fit",
@@ -61,9 +62,8 @@ def convergence(diagnostics: Diagnostics) -> Finding:
 
 def misfitting(pairs: pd.DataFrame) -> pd.Series:
     """By pair, whether its gap is both beyond reasonable doubt and large enough to matter."""
-    critical = -NormalDist().inv_cdf(_ALPHA / 2 / max(len(pairs), 1))
     gaps = (pairs["observed"] - pairs["expected"]).abs()
-    return (pairs["z"].abs() > critical) & (gaps >= _NOTICEABLE)
+    return (pairs["z"].abs() > clear_z(len(pairs))) & (gaps >= _NOTICEABLE)
 
 
 def fit_to_pairs(pairs: pd.DataFrame | None) -> Finding:
@@ -78,14 +78,15 @@ def fit_to_pairs(pairs: pd.DataFrame | None) -> Finding:
         if len(pairs) >= 10 and srmsr >= _NOTICEABLE and (pairs["z"] ** 2).mean() > WIDE_MISFIT:
             return SPREAD_MISFIT.found(CAUTION, srmsr=srmsr)
         return GOOD_FIT.found(FINE, srmsr=srmsr)
-    level = PROBLEM if (off >= _LARGE).sum() >= 3 or off.max() >= 2 * _LARGE else CAUTION
+    is_large = (off >= LARGE_RESIDUAL).sum() >= 3 or off.max() >= 2 * LARGE_RESIDUAL
+    level = PROBLEM if is_large else CAUTION
     worst = off.idxmax()
     return MISFIT.found(level, worst, n=len(off), total=len(pairs), **pairs.loc[worst].to_dict())
 
 
 def judge(findings: list[Finding], n_items: int) -> Verdict:
     """The gravest finding about the whole sets the level. A note is no fault."""
-    gravest = sorted(findings, key=lambda f: (f.kind.topic == ITEMS, -LEVELS.index(f.level)))
+    gravest = by_gravity(findings)
     level = gravest[0].level
     at_fault = (f.kind.topic for f in findings if f.level == level and f.kind.topic != ITEMS)
     topics = listing(dict.fromkeys(topic.lower() for topic in at_fault), 9).replace("'", "")

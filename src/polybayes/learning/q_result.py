@@ -11,8 +11,8 @@ from polybayes.errors import InputError, require_probability
 from polybayes.findings import CAUTION, Finding, number
 from polybayes.learning import findings, q_findings
 from polybayes.learning.q_chain import bits_of, effects_of, profiles
-from polybayes.learning.result import Learned, at_most_one, classification
-from polybayes.results.fit import spread_of, summary_table
+from polybayes.learning.result import Learned, at_most_one
+from polybayes.results.fit import classification_table, spread_of, summary_table
 from polybayes.space.profiles import profile_labels
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ class LearnedQMatrix(Learned):
                 "items_answered": answered,
             }
             own = zip(self.attributes, at_most_one(posteriors @ mastery).T, strict=True)
-            return classification(common, dict(own))
+            return classification_table(common, dict(own))
 
         return self._by_respondent(responses, self._thinned(draws), lambda _, p: p, table)
 

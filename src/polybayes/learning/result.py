@@ -256,11 +256,6 @@ class Learned(Described):
         """The table's size, and its own sections and tables."""
 
 
-def classification(common: Mapping[str, Any], own: Mapping[str, Any]) -> pd.DataFrame:
-    """The user's names come first, should an item or attribute be called "probability"."""
-    return pd.DataFrame({f"{k}_" if k in own else k: v for k, v in common.items()} | dict(own))
-
-
 def at_most_one(probabilities: Floats) -> Floats:
     """Sums of probabilities, without their rounding error above 1."""
     return np.minimum(probabilities, 1.0)

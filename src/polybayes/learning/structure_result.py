@@ -11,11 +11,11 @@ from polybayes.arrays import Bools, Floats, Ints
 from polybayes.errors import BadArgument, InputError, require_probability
 from polybayes.findings import CAUTION, PROBLEM, Finding, number
 from polybayes.learning import findings, meaning, structure_findings
-from polybayes.learning.result import Learned, at_most_one, classification
+from polybayes.learning.result import Learned, at_most_one
 from polybayes.learning.states import RECURS, States, n_states
 from polybayes.learning.structure_chain import errors_of, levels_of
 from polybayes.measurement.levels import level_label
-from polybayes.results.fit import spread_of, summary_table
+from polybayes.results.fit import classification_table, spread_of, summary_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -161,7 +161,9 @@ class LearnedStructure(Learned):
             }
             ranks = by_level.reshape(len(means), *self._is_level.shape).argmax(axis=2)
             scales = zip(self.coding.categories.items(), ranks.T, strict=True)
-            return classification(common, {i: pd.Index(codes)[own] for (i, codes), own in scales})
+            return classification_table(
+                common, {i: pd.Index(codes)[own] for (i, codes), own in scales}
+            )
 
         return self._by_respondent(responses, chosen, values, table)
 

@@ -1,6 +1,6 @@
 """A model with its fitted parameters and responses: what every table and check is made from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -227,9 +227,7 @@ class Fit[M: FittedModel]:
             "probability": np.minimum(posteriors.max(axis=1), 1.0),
             "items_answered": answered,
         }
-        # The user's names come first, should an item be called "probability".
-        common = {f"{name}_" if name in own else name: v for name, v in common.items()}
-        return pd.DataFrame(common | own)
+        return classification_table(common, own)
 
     def simulate(self, n_respondents: int, seed: Seed) -> Simulation:
         """Respondents simulated from one random draw."""
@@ -238,6 +236,11 @@ class Fit[M: FittedModel]:
         draw = rng.integers(len(class_probs))
         simulation = simulate(self.spec, n_respondents, class_probs[draw], item_probs[draw], rng)
         return replace(simulation, coding=self.coding.for_simulation())
+
+
+def classification_table(common: Mapping[Any, Any], own: Mapping[str, Any]) -> pd.DataFrame:
+    """The user's names come first, should an item or attribute be called "probability"."""
+    return pd.DataFrame({f"{k}_" if k in own else k: v for k, v in common.items()} | dict(own))
 
 
 def at_least(table: Floats) -> Floats:

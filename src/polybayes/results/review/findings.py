@@ -210,10 +210,14 @@ def with_z(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(z=(table["observed"] - table["expected"]) / table["sd"].clip(lower=1e-9))
 
 
+def clear_z(n_tests: int) -> float:
+    """The size of z that is beyond reasonable doubt among so many tests."""
+    return -NormalDist().inv_cdf(ALPHA / 2 / max(n_tests, 1))
+
+
 def _clear(table: pd.DataFrame) -> pd.DataFrame:
     """The misfit that is beyond reasonable doubt."""
-    critical = -NormalDist().inv_cdf(ALPHA / 2 / max(len(table), 1))
-    return table[table["misfit"] & (table["z"].abs() > critical)]
+    return table[table["misfit"] & (table["z"].abs() > clear_z(len(table)))]
 
 
 def _gaps(table: pd.DataFrame) -> pd.Series:
@@ -234,7 +238,7 @@ def fit_to_data(checks: PredictiveChecks, pairs: pd.DataFrame, remedy: str) -> F
     off, srmsr = _clear(pairs), float((_gaps(pairs) ** 2).mean() ** 0.5)
     # No pair need stand out where nearly all are somewhat off.
     widespread = off.empty and len(pairs) >= 10 and (pairs["z"] ** 2).mean() > WIDE_MISFIT
-    shifted = abs(_shift(checks.total_scores)) > -NormalDist().inv_cdf(ALPHA / 2)
+    shifted = abs(_shift(checks.total_scores)) > clear_z(1)
     if not (widespread or shifted or any(count for count, _ in missed.values())):
         marked = sum(table["misfit"].sum() for table in tables.values())
         return GOOD_FIT.found(FINE, srmsr=srmsr, marked=marked)
@@ -272,10 +276,10 @@ def identification(found: Identifiability) -> Finding:
     return IDENTIFIABILITY.found(FINE if found.identified else NOTE, found.involved, **figures)
 
 
-def overall_fit(indices: pd.Series | None, applies: bool, remedy: str) -> Finding:
+def overall_fit(indices: pd.Series | None, is_slow: bool, remedy: str) -> Finding:
     """M2. Where there is none it is only a note, since the pairs are checked all the same."""
     if indices is None or not indices["df"]:
-        return (UNCHECKED_M2 if applies and indices is None else NO_M2).found(NOTE)
+        return (UNCHECKED_M2 if is_slow else NO_M2).found(NOTE)
     if indices["p"] >= ALPHA:
         return OVERALL_FIT.found(FINE, **indices)
     level = PROBLEM if indices["RMSEA2_lower"] > POOR_RMSEA else CAUTION

@@ -83,7 +83,8 @@ class Review[M: FittedModel](Part):
                 item_table.category_counts(self.fit), self.fit.spec.names
             )
             yield findings.fit_to_data(self.predictive, pairs, remedy)
-            yield findings.overall_fit(self.fit_indices, self._is_testable(), remedy)
+            is_slow = self.fit_indices is None and self._is_testable()
+            yield findings.overall_fit(self.fit_indices, is_slow, remedy)
         if not self.fit.users_model:  # the check counts the package's parameters, not the user's
             yield findings.identification(identifiability(self.fit, ASKED))
         yield findings.classification(self.noun, reliability.accuracy(self.fit)["accuracy"])
