@@ -1,10 +1,13 @@
+import threading
+import warnings
+
 import joblib
 import pandas as pd
 import pytest
 from distributed import Client
 
 import polybayes as pb
-from polybayes.parallel import replicate
+from polybayes.parallel import replicate, thread_pool
 from tests.variants import model_of, simulate
 
 
@@ -45,3 +48,28 @@ def test_a_dask_cluster_gives_the_same_results_as_one_core():
     assert spread[0] == alone[0]
     for there, here in zip(spread[1:], alone[1:], strict=True):
         pd.testing.assert_frame_equal(there, here)
+
+
+@pytest.mark.parametrize("way", ["replicate", "thread_pool"])
+def test_threads_that_silence_warnings_in_turn_leave_none_silenced(way):
+    first_is_in, second_is_in, first_is_out = (threading.Event() for _ in range(3))
+
+    def silenced(task, rng=None):
+        if task == "first":
+            with warnings.catch_warnings(action="ignore"):
+                first_is_in.set()
+                assert second_is_in.wait(30)
+            first_is_out.set()
+        else:
+            assert first_is_in.wait(30)
+            with warnings.catch_warnings(action="ignore"):
+                second_is_in.set()
+                assert first_is_out.wait(30)
+
+    before = list(warnings.filters)
+    if way == "replicate":
+        assert not replicate(silenced, ["first", "second"], n_jobs=2, prefer="threads").failures
+    else:
+        with thread_pool(2) as pool:
+            list(pool.map(silenced, ["first", "second"]))
+    assert warnings.filters == before

@@ -2,7 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,17 +42,18 @@ def replicate[T, R](
     Prefer threads where the time goes into compiled kernels: they start at once.
     """
     streams = np.random.default_rng(seed).spawn(len(tasks))
-    outcomes = joblib.Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")(
-        joblib.delayed(_attempt)(function, task, rng)
-        for task, rng in zip(tasks, streams, strict=True)
-    )
     results: dict[int, R] = {}
     errors: dict[int, Exception] = {}
-    for position, outcome in enumerate(tracked(outcomes, label, progress, len(tasks))):
-        if isinstance(outcome, Exception):
-            errors[position] = outcome
-        else:
-            results[position] = outcome
+    with warnings.catch_warnings():  # see `thread_pool`
+        outcomes = joblib.Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")(
+            joblib.delayed(_attempt)(function, task, rng)
+            for task, rng in zip(tasks, streams, strict=True)
+        )
+        for position, outcome in enumerate(tracked(outcomes, label, progress, len(tasks))):
+            if isinstance(outcome, Exception):
+                errors[position] = outcome
+            else:
+                results[position] = outcome
     if errors and not results:
         raise errors[0]
     failures = {position: f"{type(e).__name__}: {e}" for position, e in errors.items()}
@@ -62,6 +65,17 @@ def replicate[T, R](
             stacklevel=2,
         )
     return Replications(results, failures)
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that leave the warning filters as they found them.
+
+    ArviZ and pandas silence warnings for a moment, and then put back the filters that they saw.
+    Where two threads overlap in that, the silence would stay for the rest of the user's program.
+    """
+    with warnings.catch_warnings(), ThreadPoolExecutor(threads) as pool:
+        yield pool
 
 
 def n_threads(n_jobs: int = -1) -> int:

@@ -1,7 +1,6 @@
 """The driver of EM: acceleration, several starts, and giving up on the poor ones."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from polybayes.latent.orientation import orient
 from polybayes.latent.specification import Specification
 from polybayes.latent.strata import Fitted
 from polybayes.measurement.tables import normalised
-from polybayes.parallel import n_threads
+from polybayes.parallel import n_threads, thread_pool
 from polybayes.progress import tracked
 
 SAME_VALUE = 0.01  # log-likelihoods this close count as the same maximum
@@ -160,7 +159,7 @@ def search(
                 and not (drop_poor and ascent.adds_nothing_to(best))
             ]
 
-    with ThreadPoolExecutor(threads) as pool:
+    with thread_pool(threads) as pool:
         each = pool.map if threads > 1 else map
         # Several starts take a thread each. A large single start divides its patterns instead.
         divided = starts == 1 and work > costs.THREADED_PATTERNS

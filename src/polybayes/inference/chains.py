@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from polybayes.inference.moves import State
 from polybayes.inference.sampler import Sampler
 from polybayes.latent.state import Draw, orient_draws
 from polybayes.measurement.tables import Tables
-from polybayes.parallel import n_threads
+from polybayes.parallel import n_threads, thread_pool
 
 # Called after every so many iterations, with the chain's number.
 type Visit = Callable[[int], None]
@@ -49,7 +49,7 @@ class Chains:
                 if visit and done % spacing == 0:
                     visit(chain)
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        with thread_pool(self.threads) as pool:
             try:
                 runs = [pool.submit(run, chain) for chain in range(len(self.states))]
                 for finished in as_completed(runs):

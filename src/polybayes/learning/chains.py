@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -13,7 +12,7 @@ from polybayes.errors import BadArgument, listing, require_count
 from polybayes.findings import number
 from polybayes.inference.convergence import diagnose
 from polybayes.learning.draws import Draw
-from polybayes.parallel import n_threads
+from polybayes.parallel import n_threads, thread_pool
 from polybayes.progress import Progress
 
 N_CHAINS, N_DRAWS = 4, 200
@@ -38,13 +37,11 @@ class Run:
 
     def map[T, R](self, function: Callable[[T], R], tasks: Iterable[T], label: str) -> list[R]:
         """In threads. Each task brings its own random stream, so their order does not matter."""
-        threads = joblib.Parallel(
-            n_threads(self.n_jobs), require="sharedmem", return_as="generator"
-        )
         results = []
-        for result in threads(joblib.delayed(function)(task) for task in tasks):
-            results.append(result)
-            self.progress.update(label)
+        with thread_pool(n_threads(self.n_jobs)) as pool:
+            for result in pool.map(function, tasks):
+                results.append(result)
+                self.progress.update(label)
         return results
 
 
