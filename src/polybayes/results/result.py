@@ -11,14 +11,12 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Seed
 from polybayes.display import Described
-from polybayes.errors import InputError, require_choice, require_count, require_probability
+from polybayes.errors import require_count, require_probability
 from polybayes.findings import Finding, Verdict
-from polybayes.inputs.names import Names, find
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.latent.strata import patterns_for
 from polybayes.results.adaptive import AdaptiveAssessment
 from polybayes.results.checks import dependence, indices, items, persons, reliability
-from polybayes.results.checks.residuals import residuals
 from polybayes.results.fit import Data, Fit, FittedModel, Quantity
 from polybayes.results.identifiability import (
     ASKED,
@@ -28,21 +26,20 @@ from polybayes.results.identifiability import (
     identifiability,
     many_starts,
 )
+from polybayes.results.plots import Plots
 from polybayes.results.predictive import PredictiveChecks, checks_of
 from polybayes.results.samples import subgroups
 from polybayes.results.samples.methods import SampleMethods
-from polybayes.results.simulation import Simulation, is_truth_of
+from polybayes.results.simulation import Simulation
 
 if TYPE_CHECKING:
     import xarray as xr
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
     from polybayes.results.review.parts import Run
     from polybayes.results.review.review import Review
 
 
-class Result(SampleMethods, Described):
+class Result(Plots, SampleMethods, Described):
     """A model fitted to responses: the methods that every estimate and posterior has.
 
     Tables of parameters have the columns ``estimate``, ``sd``, ``lower`` and ``upper``. An
@@ -617,198 +614,6 @@ class Result(SampleMethods, Described):
         independence model to polytomous data. *Psychometrika, 85*, 684-715.
         """
         return many_starts(self._fit, starts, seed, n_jobs=n_jobs, progress=progress)
-
-    def plot_items(
-        self,
-        items: Names | None = None,
-        *,
-        prob: float = 0.95,
-        most_groups: int = 16,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Plot the response probabilities of some items, by default all.
-
-        Each bar splits a group's answers into the categories, the highest on the left, so a
-        boundary stands at P(X >= c). The line across it is that probability's interval.
-
-        Parameters
-        ----------
-        items : sequence of str, optional
-            The items to draw; all by default.
-        prob : float, default 0.95
-            The mass of the intervals.
-        most_groups : int, default 16
-            An item shows this many of its largest groups.
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports.parameter_plots import plot_items
-
-        require_count(most_groups=most_groups)
-        fit, names = self._fit, self.spec.names
-        chosen = names if items is None else find(items, names, "The plot")
-        if not chosen:
-            raise InputError("The plot names no item.")
-        positions = [names.index(name) for name in chosen]
-        return plot_items(
-            fit.spec, fit.people, fit.tail_probabilities(prob), positions, most_groups, ax
-        )
-
-    def plot_item_map(self) -> Figure:
-        """Plot all items as one heat map, which stays readable for long tests.
-
-        A cell is the mean answer of those at one true level (PoLIM), or with that share of the
-        item's attributes (GPDM). Shades should darken to the right.
-
-        Returns
-        -------
-        Figure
-            A new figure.
-        """
-        return self._review().item_map()
-
-    def plot_residuals(self) -> Figure:
-        """Plot the z of `local_dependence` as a heat map. Red blocks are dependent items.
-
-        Returns
-        -------
-        Figure
-            A new figure.
-        """
-        from polybayes.reports.heat_maps import plot_pair_map
-
-        found = residuals(self._fit, 0.05)
-        return plot_pair_map(found.pairs["z"], self.spec.names, found.critical_z)
-
-    def plot_classes(self, *, most: int = 16, prob: float = 0.95, ax: Axes | None = None) -> Figure:
-        """Plot the shares of the ``most`` largest states or profiles, with their intervals.
-
-        Squares on the left show what each class masters or, for up to 16 items, its levels.
-
-        Parameters
-        ----------
-        most : int, default 16
-            The number of classes to draw.
-        prob : float, default 0.95
-            The mass of the intervals.
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports.parameter_plots import plot_classes
-
-        require_count(most=most)
-        table = self.class_probabilities(prob).nlargest(most, "estimate").head(most)
-        return plot_classes(self.spec, table, ax)
-
-    def plot_concentration(self, *, ax: Axes | None = None) -> Figure:
-        """Plot the share of the population that the largest states or profiles hold together.
-
-        The dotted line is an even spread; a curve that rises at once leaves most classes empty.
-
-        Parameters
-        ----------
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports.parameter_plots import plot_concentration
-
-        return plot_concentration(self._fit.means[0], str(self.spec.classes.name), ax)
-
-    def plot_predictive(
-        self,
-        statistic: str = "total_scores",
-        *,
-        checks: PredictiveChecks | None = None,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Plot the data (dots) beside replications (blue). Diamonds are misfit.
-
-        Parameters
-        ----------
-        statistic : {"total_scores", "pairs", "categories"}, default "total_scores"
-            The table of `PredictiveChecks` to draw.
-        checks : PredictiveChecks, optional
-            Checks made already, from the fit or from the prior; by default `predictive_checks`.
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports import check_plots
-
-        require_choice("statistic", statistic, ("total_scores", "pairs", "categories"))
-        table = getattr(checks or self.predictive_checks(), statistic)
-        if table.empty:
-            raise InputError("No two items were answered together, so there are no pairs to plot.")
-        return getattr(check_plots, f"plot_{statistic}")(table, ax)
-
-    def plot_certainty(self, responses: Any = None, *, ax: Axes | None = None) -> Figure:
-        """Plot how probable the likeliest class is, over the fitted or other respondents.
-
-        Parameters
-        ----------
-        responses : Responses, DataFrame, path or array, optional
-            Raw answers, as in `classify`. By default the fitted respondents.
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports.check_plots import plot_certainty
-
-        coded = self._fit.coded(responses)
-        probability = self._fit.certainty(coded)
-        return plot_certainty(probability, coded.patterns.counts, self.spec.classes.name, ax)
-
-    def plot_recovery(
-        self, truth: Simulation | None = None, *, prob: float = 0.95, ax: Axes | None = None
-    ) -> Figure:
-        """Plot the item probabilities against those that simulated the data.
-
-        Marks should lie along the diagonal. Diamonds have intervals that miss the truth.
-
-        Parameters
-        ----------
-        truth : Simulation, optional
-            Data simulated from this model. By default the fitted responses.
-        prob : float, default 0.95
-            The mass of the intervals.
-        ax : Axes, optional
-            Axes to draw on, in place of a new figure.
-
-        Returns
-        -------
-        Figure
-            A new figure, or that of ``ax``.
-        """
-        from polybayes.reports.parameter_plots import plot_recovery
-
-        known = self.responses if truth is None else truth
-        if not is_truth_of(known, self.spec):
-            raise InputError("This plot needs data that were simulated from the same model.")
-        table = known.beside(self.item_probabilities(prob))
-        return plot_recovery(table, "item probability", ax)
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write the diagnostic report: one HTML file that holds no respondent's id or answers.

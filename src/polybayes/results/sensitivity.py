@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
+_TAIL = 0.05  # the quantile at which the weights' effective sample size is taken
 
 
 def log_prior(spec: Specification, idata: xr.DataTree) -> Floats:
@@ -64,7 +65,9 @@ def sensitivity(
     for name, density in (("prior", prior), ("likelihood", likelihood)):
         table[name] = 0.0
         if np.ptp(density) > 0:
-            scaled = (array_stats.power_scale_lw(density, power, axis=(0, 1)) for power in _POWERS)
+            scaled = (
+                array_stats.power_scale_lw(density, power, (0, 1), _TAIL)[0] for power in _POWERS
+            )
             low, high = (np.exp(w) / np.exp(w).sum() for w in scaled)
             table[name] = np.array(
                 [float(array_stats.power_scale_sense(v, low, high, *_POWERS)) for v in values],
