@@ -98,6 +98,22 @@ def test_a_latent_regression_by_nuts_beside_the_step(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_joint_move_alone_gives_the_posterior_of_a_users_population():
+    # No NUTS runs here, so only the joint move changes the user's variable, through its transform.
+    prior, responses = pb.Prior(classes=[6, 2, 3, 9]), RESPONSES.take(slice(60))
+    model = MODEL.replace(prior=prior)
+    with pm.Model() as outer:
+        model.to_pymc(responses, class_probs=pm.Dirichlet("own", np.array(prior.classes)))
+        step, point = pb.ConjugateGibbs(), outer.initial_point()
+    step.setup_chain(0, 250, 1000)
+    drawn = [(point := step.step(point)[0])["own_simplex__"] for _ in range(1250)][250:]
+    probs = pm.distributions.transforms.simplex.backward(np.array(drawn)).eval()
+    expected = model.sample(responses, seed=0).class_probabilities()
+    assert (np.abs(probs.mean(axis=0) - expected["estimate"]) < 0.2 * expected["sd"]).all()
+    np.testing.assert_allclose(probs.std(axis=0), expected["sd"], rtol=0.15)
+
+
+@pytest.mark.slow
 def test_groups_that_share_their_items():
     # The second group has no masters, so only the first can inform their rows.
     data = {"many": with_classes([0.1, 0.2, 0.2, 0.5]), "none": with_classes([1, 0, 0, 0], 100)}

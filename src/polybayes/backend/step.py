@@ -1,15 +1,18 @@
 """The Gibbs sampler as a PyMC step method, alone or beside NUTS."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.util import get_random_generator
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import ancestors
 
-from polybayes.arrays import Floats
 from polybayes.backend.graph import Submodel, submodels
+from polybayes.backend.joint import JointMove, OwnPopulation, Point
 from polybayes.backend.points import unconstraining
 from polybayes.errors import InputError, require_count
 from polybayes.inference.moves import State
@@ -17,11 +20,10 @@ from polybayes.inference.sampler import Sampler
 from polybayes.inference.sweeps import EnumeratedSweeps
 from polybayes.inputs.responses import Patterns, Responses
 from polybayes.kernels.restrictions import FLOOR
+from polybayes.kernels.tiles import Counts
 from polybayes.latent.state import Draw, joined, named
 from polybayes.priors.smooth import constant
 from polybayes.priors.vectors import Determined
-
-type Point = dict[str, Floats]
 
 _BY_NUTS = "sample it by NUTS with pm.sample(), and pass the draws to model.posterior()."
 _ADAPTATIONS = (20, 60, 150, 400)  # the tuning steps after which the moves learn their metrics
@@ -32,7 +34,8 @@ class ConjugateGibbs(BlockedStep):
 
     That is a valid step for the model with the classes summed out. It updates the package's item
     variables, and its population too if nothing else in the model depends on that. `pm.sample`
-    gives all other variables to NUTS, such as those behind your own ``class_probs``.
+    gives all other variables to NUTS, such as those behind your own ``class_probs``. Once tuned,
+    the step also moves those together with the items, since either can trade against the other.
 
     Parameters
     ----------
@@ -152,6 +155,10 @@ class _Update:
         )
         self._unconstrained = unconstraining(model, variables)
         self._value_names = [model.rvs_to_values[variable].name for variable in variables]
+        self.own: OwnPopulation | None = None
+        if not any(part.population for part in self.parts):
+            with suppress(NotImplementedError, NullTypeGradError):  # there is no gradient to follow
+                self.own = OwnPopulation(model, given, others)
         self._read_answers()
         self.restart(0)
 
@@ -184,15 +191,17 @@ class _Update:
             held = constant(np.ones((n_strata, len(spec.classes))))
             classes = Determined(held, n_strata, spec.equivalent[1])
         by_stratum = np.concatenate(strata) if n_strata > 1 else None
-        self.sampler = Sampler(EnumeratedSweeps(spec, patterns, classes, by_stratum))
+        self.sampler = Sampler(sweeps := EnumeratedSweeps(spec, patterns, classes, by_stratum))
         self.sampler.period = self.sweeps
+        self.joint = JointMove(self.own, sweeps) if self.own else None
+        self.moves = [*self.sampler.moves, self.joint] if self.joint else self.sampler.moves
 
     def restart(self, tune: int) -> None:
         """Begin a chain with so many tuning steps."""
         self._tune, self._done = tune, 0
         self._step_sizes: dict[str, float] = {}
         self._passed: list[State] = []
-        for move in self.sampler.moves:
+        for move in self.moves:
             move.metric = None
 
     def __call__(self, point: Point, rng: np.random.Generator) -> Point:
@@ -205,14 +214,18 @@ class _Update:
             draw = joined(spec, values)
         else:
             given = np.maximum(np.vstack(found[len(values) :]), FLOOR)
-            draw = Draw(np.empty(0), given, spec.measurement.joined(values))
+            x = self.own.enter(point) if self.own else np.empty(0)
+            draw = Draw(x, given, spec.measurement.joined(values))
         state, self._done = sampler.state_at(draw), self._done + 1
         state.step_sizes, is_tuning = self._step_sizes, self._done <= self._tune
-        sampler.iterate(state, rng, 1.2 / (len(self._passed) + 1) ** 0.5 if is_tuning else 0.0)
+        tuning = 1.2 / (len(self._passed) + 1) ** 0.5 if is_tuning else 0.0
+        sampler.iterate(state, rng, tuning)
+        if self.joint and self.joint.metric:  # after the sweeps, since it starts from their counts
+            self.joint(state, rng, tuning)
         if is_tuning:
-            self._passed.append(state)
+            self._passed.append(_pooled(state))
             if self._done in _ADAPTATIONS and 4 * self._done < 3 * self._tune:
-                for move in sampler.moves:
+                for move in self.moves:
                     move.adapt(self._passed, rng)
                 self._passed = []
         if self.has_population:
@@ -220,7 +233,14 @@ class _Update:
         else:
             values = spec.measurement.named(state.tables)
         moved = self._unconstrained(*(values[name] for name in self.variables))
-        return dict(zip(self._value_names, moved, strict=True))
+        own = self.own.named(state.x) if self.own else {}
+        return own | dict(zip(self._value_names, moved, strict=True))
+
+
+def _pooled(state: State) -> State:
+    """With all strata as one, which is enough to learn from, and takes little memory."""
+    counts = Counts(state.counts.classes.sum(axis=0, keepdims=True), state.counts.items)
+    return replace(state, class_probs=state.class_probs.mean(axis=0, keepdims=True), counts=counts)
 
 
 def _depends(terms: list[Any], variables: dict[str, Any]) -> bool:
