@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import polybayes as pb
 from polybayes.inference.hamiltonian import integrator, learn_metric
+from polybayes.inference.moves import PriorMove, population_of
 from polybayes.inference.sampler import Sampler
 from polybayes.inference.sweeps import UrnSweeps
 from polybayes.kernels.deviates import deviates_of, log_gammas, probabilities_at
@@ -128,6 +129,22 @@ def test_the_urn_reaches_the_enumerated_posterior(variant, company):
     assert found.items.sum() == (ranks >= 0).sum()
     batches = np.hstack([drawn, np.square(drawn)]).reshape(50, -1, 2 * n).mean(axis=1)
     assert (np.abs(batches.mean(axis=0) - exact) < 4 * batches.std(axis=0) / 7).all()
+
+
+@pytest.mark.parametrize("n_people", [5, 3000])  # few profiles occupied, and all
+@pytest.mark.parametrize("population", [None, pb.HigherOrder()])
+def test_taking_the_empty_classes_together_changes_no_density(population, n_people):
+    model = pb.GPDM(np.tile(np.eye(5, dtype=int), (2, 1)), population=population)
+    responses = model.simulate(n_people, class_probs=np.full(32, 1 / 32), seed=0)
+    sampler, rng = Sampler(UrnSweeps(model.spec, responses.patterns)), np.random.default_rng(0)
+    state = sampler.state_at(prior_draw(model.spec, rng))
+    sampler.iterate(state, rng)
+    moves = sampler.prior_moves[0], PriorMove("population", sampler.classes, population_of)
+    (x, narrowed), (_, whole) = (move.begin(state, rng) for move in moves)
+    assert narrowed[-1].size == np.count_nonzero(state.counts.classes) + 1
+    found, expected = moves[0].density(x, True, *narrowed), moves[1].density(x, True, *whole)
+    assert found[0] == pytest.approx(expected[0], abs=1e-6)
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-6)
 
 
 def test_many_attributes_are_swept_one_at_a_time():

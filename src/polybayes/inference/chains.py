@@ -45,8 +45,9 @@ class Chains:
             for done in range(1, n_visits * spacing + 1):
                 if stop.is_set():
                     return
-                self.sampler.iterate(state, rng, 1.2 / done**0.5 if tuning else 0.0)
-                if visit and done % spacing == 0:
+                is_visited = done % spacing == 0
+                self.sampler.iterate(state, rng, 1.2 / done**0.5 if tuning else 0.0, is_visited)
+                if visit and is_visited:
                     visit(chain)
 
         with thread_pool(self.threads) as pool:

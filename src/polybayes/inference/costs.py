@@ -21,15 +21,17 @@ _SLICE = 50.0  # one cell of a restricted table, for one of its portions
 _EVIDENCE, _DEVIATE = 70.0, 130.0  # one entry of a Dirichlet, in a leapfrog step of either kind
 _TILT = 30.0  # one class of one stratum in a regression, with its gradient
 _VISIT, _PAIR = 15.0, 100.0  # in re-splitting: one person of a pair, and the pair itself
+_WEIGHT = 10.0  # one class's weight in the urn
 _FLIP, _LOOKUP = 30.0, 2.0  # in the urn: trying one attribute, and one item's part in that
 
 MOST_SECONDS = 240.0  # of one core: the cap on a Gibbs run at effort=1
 MOST_EM_START_SWEEP = 1e-3  # seconds; where a sweep takes longer, chains do not wait for EM
 BRIEF_SECONDS = 3.0  # beyond which the first check of convergence comes after fewer draws
 
-# These four were set by effective draws per second on public tests.
+# These five were set by effective draws per second on public tests.
 RIDGE_STEPS = 22  # about the leapfrog steps of a ridge move
 RIDGE_WORTH = 2  # the ridge moves that an independent draw must cost, for one to be tried
+LONG_MEMORY = 12  # ridge moves per independent draw, from which longer trajectories pay
 URN_GAIN = 6  # an urn's sweep mixes less well, and has no ridge move, so it must be so much faster
 CROWDED_CLASS = 200  # people per class, from which re-splitting is not worth its cost
 
@@ -80,6 +82,16 @@ def urn_sweep(spec: Specification, n_people: int) -> float:
     lookups = sum(np.log2(len(item.labels)) + 4 for item in spec.items)
     each = _FLIP * (spec.attributes.shape[1] + 2) + _LOOKUP * lookups
     return 1e-9 * (n_people * each + _GAMMA * 2 * int(spec.is_cell.sum()) + _slices(spec))
+
+
+def urn_call(spec: Specification) -> float:
+    """Seconds for filling the urn, before any number of sweeps."""
+    return 1e-9 * (_CALL + _WEIGHT * len(spec.classes))
+
+
+def occupied(n_classes: int, n_people: int) -> float:
+    """Seconds for a leapfrog step on a population's variables, given the occupied classes."""
+    return evidence(min(n_classes, n_people) / 2 + 3 * n_classes**0.5)
 
 
 def evidence(n_entries: float) -> float:

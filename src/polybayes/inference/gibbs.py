@@ -9,10 +9,11 @@ from polybayes.inference.convergence import Convergence, Screen, monitored
 from polybayes.inference.costs import MOST_EM_START_SWEEP, MOST_SECONDS
 from polybayes.inference.draws import labelled
 from polybayes.inference.modes import modes_of, stacked
+from polybayes.inference.moves import State
 from polybayes.inference.run import DRAWS, Run, dispersed_starts, random_starts
 from polybayes.inference.sampler import Sampler
 from polybayes.inference.trace import Trace
-from polybayes.inference.warm_up import warm_up
+from polybayes.inference.warm_up import retune, warm_up
 from polybayes.inputs.responses import Responses
 from polybayes.latent.specification import Specification
 from polybayes.latent.strata import patterns_for
@@ -25,6 +26,7 @@ _WARM_UP, _SLOW, _PATIENCE = 0.12, 0.04, 0.45
 _OVERTIME = 2.5  # times the cap, for a run that is on course
 _NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
 _MORE_CHAINS = 3  # for each chain, to find further modes and to tell how often each is found
+_PASSED = 30  # states of each chain, up to twice as many, from which the ridge move learns anew
 
 
 def sample_gibbs(
@@ -57,6 +59,8 @@ class _GibbsRun:
             spec, self.starts[0], run.chains, run.draws or run.most_draws(spec, 4 * DRAWS)
         )
         self.screen, self.spacing = Screen(spec), 1  # iterations per draw
+        self.passed: list[list[State]] = [[] for _ in self.starts]  # evenly spaced, by chain
+        self.passed_every, self.retune_after = 4, 0.0  # draws; nominal seconds
 
     def result(self) -> tuple[xr.DataTree, Convergence]:
         first, interrupted = self._prepare(), False
@@ -119,9 +123,15 @@ class _GibbsRun:
         def store(chain: int) -> None:
             draw = self.sampler.draw_of(chains.states[chain], chains.streams[chain])
             self.trace.append(first_chain + chain, draw)
+            is_noted = self.trace.lengths[chain] % self.passed_every == 0
+            if is_noted and self.sampler.ridge and chains is self.chains and not self.run.draws:
+                self.passed[chain].append(chains.states[chain].snapshot())
             self.progress.update(f"{self.trace.lengths.sum():,} draws{self.screen.standing}")
 
         chains.advance(n_draws, self.spacing, store)
+        while len(self.passed[0]) > 2 * _PASSED:
+            self.passed = [own[::2] for own in self.passed]
+            self.passed_every *= 2
 
     def _grow(self) -> None:
         """Extend the chains by a fifth at a time. Where they grow long, drop every other draw."""
@@ -137,20 +147,30 @@ class _GibbsRun:
                 return
             if chains.seconds < _PATIENCE * self.cap / 2 and self._restart_stranded_chains():
                 continue
-            is_slow = chains.seconds > _SLOW * self.cap and self.screen.least_ess < _AIM_ESS / 3
-            if (
-                is_slow
-                and not (self.sampler.ridge or self.run.sweeps)
-                and self.sampler.possible_ridge()
-            ):
-                before = self.spacing * chains.iteration_seconds
-                warm_up(chains, _SLOW * self.cap / 2, True, self.rng, self.progress)
-                self.spacing = max(1, round(before / chains.iteration_seconds))
+            self._improve_moves()
             n = int(trace.lengths[0])
             if n + n // 5 > trace.capacity:
                 trace.keep(slice((n - 1) % 2, None, 2))
                 self.spacing *= 2
             self._extend(chains, int(trace.lengths[0]) // 5)
+
+    def _improve_moves(self) -> None:
+        """Where a run is still far off, take up the ridge move, or tune it on all seen so far."""
+        chains, sampler, ess = self.chains, self.sampler, self.screen.least_ess
+        before = self.spacing * chains.iteration_seconds
+        if self.run.sweeps or not ess < _AIM_ESS / 3:
+            return
+        if not sampler.ridge:
+            if chains.seconds < _SLOW * self.cap or not sampler.possible_ridge():
+                return
+            warm_up(chains, _SLOW * self.cap / 2, True, self.rng, self.progress)
+        elif len(self.passed[0]) >= _PASSED and chains.seconds > self.retune_after:
+            memory = self.spacing * float(self.trace.lengths.sum()) / ess
+            retune(chains, [state for own in self.passed for state in own], memory, self.rng)
+            self.retune_after = 2 * chains.seconds
+        else:
+            return
+        self.spacing = max(1, round(before / chains.iteration_seconds))
 
     def _restart_stranded_chains(self) -> bool:
         """Give a fresh start to any chain in a mode of negligible mass, and begin the draws anew.
@@ -178,6 +198,7 @@ class _GibbsRun:
             chains.restart(int(chain), start)
         warm_up(chains, _SLOW * self.cap, False, self.rng, self.progress)
         self.trace.keep(slice(0))
+        self.passed = [[] for _ in self.passed]
         self._extend(chains, DRAWS // 2)
         return True
 

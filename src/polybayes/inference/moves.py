@@ -194,6 +194,41 @@ class PriorMove(Move):
         self.metric = round_metric(len(scales))._replace(scales=scales)
 
 
+class OccupiedMove(PriorMove):
+    """The population's move beside an urn's sweeps, which need no class probabilities.
+
+    Only classes with someone in them enter the density, so the others are taken together.
+    """
+
+    def __init__(self, classes: Vectors, n_people: int) -> None:
+        super().__init__("population", classes, population_of)
+        if classes.smooth.narrowed:
+            self.step_seconds = costs.occupied(len(classes.family.member_of), n_people)
+
+    def begin(self, state: State, rng: np.random.Generator) -> tuple[Floats, tuple[Any, ...]]:
+        if not (narrowed := self.vectors.smooth.narrowed):
+            return super().begin(state, rng)
+        occupied = np.flatnonzero(state.counts.classes[0] > 0)
+        counts = np.append(state.counts.classes[0, occupied], 0.0)[None]
+        family = self.vectors.family._replace(member_of=np.arange(counts.size, dtype=np.uint32))
+        return state.x, (narrowed(occupied), family, counts)
+
+    def finish(
+        self, state: State, position: Floats, data: tuple[Any, ...], rng: np.random.Generator
+    ) -> None:
+        state.x = position
+
+
+def population_of(state: State) -> tuple[State, Floats, Floats]:
+    """The part of a state that the population's `PriorMove` works on."""
+    return state, state.class_probs, state.counts.classes
+
+
+def measurement_of(state: State) -> tuple[Tables, Floats, Floats]:
+    """The part of a state that the measurement's `PriorMove` works on."""
+    return state.tables, state.tables.table, state.counts.items
+
+
 class RidgeMove(Move):
     """Update everything at once, with the classes summed out.
 
@@ -232,6 +267,10 @@ class RidgeMove(Move):
         # Within one tile, nothing is saved.
         self.is_approximate = n_sets > 8 * len(self._lanes) and n_strata == 1
         self._least = _NOBODY / float(frequencies.sum()) if self.is_approximate else 0.0
+
+    def lengthen(self) -> None:
+        """Make the trajectories twice as long as they are at first."""
+        self.length, self.most_steps = 2 * RidgeMove.length, 2 * RidgeMove.most_steps
 
     def parameters(self, state: State) -> Parameters:
         """The state's own probabilities, for the kernels."""

@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from polybayes.inference import costs
-from polybayes.inference.moves import Move, PriorMove, RidgeMove, State
+from polybayes.inference.moves import (
+    Move,
+    OccupiedMove,
+    PriorMove,
+    RidgeMove,
+    State,
+    measurement_of,
+    population_of,
+)
 from polybayes.inference.sweeps import EnumeratedSweeps, UrnSweeps
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.kernels.tiles import Counts
@@ -23,22 +31,18 @@ class Sampler:
         self.sample = sample
         self.spec, self.sweeps, self.classes = sweeps.spec, sweeps, sweeps.classes
         self._given_counts = moves = [
-            PriorMove("population", self.classes, lambda s: (s, s.class_probs, s.counts.classes)),
-            PriorMove(
-                "measurement",
-                self.spec.measurement.vectors,
-                lambda s: (s.tables, s.tables.table, s.counts.items),
-            ),
+            OccupiedMove(self.classes, len(sweeps.ranks))
+            if isinstance(sweeps, UrnSweeps)
+            else PriorMove("population", self.classes, population_of),
+            PriorMove("measurement", self.spec.measurement.vectors, measurement_of),
         ]
         moves[0].step_seconds += costs.strata(self.classes)
         self.prior_moves: list[Move] = [move for move in moves if move.vectors.n_variables]
         self.ridge: RidgeMove | None = None
         self.cycles = 1
         # The sweeps get about twice the time of the moves between them.
-        between = (
-            sum(5 * m.step_seconds + costs.CALL_SECONDS for m in self.prior_moves)
-            + costs.CALL_SECONDS
-        )
+        between = sum(5 * m.step_seconds + costs.CALL_SECONDS for m in self.prior_moves)
+        between += sweeps.call_seconds
         self.period = int(np.clip(round(2 * between / sweeps.seconds), 2, 40))
 
     @classmethod
@@ -66,18 +70,22 @@ class Sampler:
 
     def seconds(self, states: Sequence[State]) -> float:
         """The nominal time of an iteration."""
-        cycle = self.period * self.sweeps.seconds + costs.CALL_SECONDS
+        cycle = self.period * self.sweeps.seconds + self.sweeps.call_seconds
         cycle += sum(move.seconds(states) for move in self.prior_moves)
         return self.cycles * cycle + (self.ridge.seconds(states) if self.ridge else 0.0)
 
-    def iterate(self, state: State, rng: np.random.Generator, tuning: float = 0.0) -> None:
-        """Update the state in place."""
+    def iterate(
+        self, state: State, rng: np.random.Generator, tuning: float = 0.0, is_seen: bool = True
+    ) -> None:
+        """Update the state in place. An urn draws class probabilities only if they are seen."""
         if self.ridge:
             self.ridge(state, rng, tuning)
         for _ in range(self.cycles):
             self.sweeps(state, self.period, rng)
             for move in self.prior_moves:
                 move(state, rng, tuning / self.cycles**0.5)
+        if is_seen and isinstance(self.sweeps, UrnSweeps):
+            self.classes.draw(state.x, state.counts.classes, state.class_probs, rng)
 
     def log_mass(self, state: State, ridge: RidgeMove, rng: np.random.Generator) -> float:
         """About the log of the posterior mass around a state (Cheeseman & Stutz, 1996).

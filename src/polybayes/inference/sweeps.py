@@ -27,6 +27,8 @@ class EnumeratedSweeps:
     spread.
     """
 
+    call_seconds = costs.CALL_SECONDS  # nominal, for any number of sweeps
+
     def __init__(
         self, spec: Specification, patterns: Fitted, classes: Vectors, strata: Ints | None = None
     ) -> None:
@@ -106,6 +108,7 @@ class UrnSweeps:
         self.spec, self.classes = spec, spec.population.vectors(by_set=False)
         self.ranks = np.repeat(patterns.ranks, patterns.counts.astype(int), axis=0)
         self.lattice, self.seconds = _lattice(spec), costs.urn_sweep(spec, len(self.ranks))
+        self.call_seconds = costs.urn_call(spec)
 
     def __call__(self, state: State, n_sweeps: int, rng: np.random.Generator) -> None:
         measurement, tables, probs = self.spec.measurement, state.tables, state.class_probs[0]
@@ -123,8 +126,6 @@ class UrnSweeps:
             n_sweeps,
             rng,
         )
-        if not self.classes.n_variables:  # otherwise the move on those draws them
-            self.classes.draw(state.x, state.counts.classes, state.class_probs, rng)
 
 
 def _lattice(spec: Specification) -> Lattice:

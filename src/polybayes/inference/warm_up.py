@@ -37,7 +37,7 @@ def warm_up(
             use_ridge or spacing > 1 and memory * seconds > costs.RIDGE_WORTH * ridge_seconds
         ):
             # The sweeps keep up to two fifths of the time, since either may be what is needed.
-            sampler.cycles = int(np.clip(round(ridge_seconds / seconds / 1.5), 1, 6))
+            sampler.cycles = int(np.clip(round(ridge_seconds / seconds / 1.5), 1, 2))
             ridge.adapt(states, rng)
             sampler.ridge, ridge, spacing = ridge, None, 1
             continue
@@ -47,6 +47,18 @@ def warm_up(
         spacing *= 2
     chains.advance(1, _RECORDS // 2, tuning=True)  # step sizes for the last metric
     return memory
+
+
+def retune(chains: Chains, states: list[State], memory: float, rng: np.random.Generator) -> None:
+    """Learn the ridge move anew from a long run, which has seen more of the posterior's extent.
+
+    ``memory`` is the run's autocorrelation time. Where it is long, so are the ridges.
+    """
+    if ridge := chains.sampler.ridge:
+        ridge.adapt(states, rng)
+        if memory > costs.LONG_MEMORY:
+            ridge.lengthen()
+        chains.advance(1, _RECORDS // 2, tuning=True)
 
 
 def _stretch(

@@ -30,8 +30,9 @@ def draw_counts(
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
     table, node_counts = node_table(blocks, model), node_table(blocks, model)
     n_classes, width = model.rows.shape[1], table.shape[1]
+    masses = np.empty(((n_classes - 1) // width, len(nodes)))  # the last tile gets who is left
     if n_classes > width or _may_underflow(model):
-        mass_left, shift, shifted = likelihoods(blocks, model, table)
+        mass_left, shift, shifted = likelihoods(blocks, model, table, masses)
     else:  # one tile of plain products needs no first pass
         mass_left, shift, shifted = np.empty(len(nodes)), np.empty(len(nodes)), False
     people_left, scratch = frequencies.copy(), new_table(1, lanes)
@@ -39,20 +40,19 @@ def draw_counts(
     counts = Counts(np.zeros(model.class_probs.shape), np.zeros(model.item_probs.shape))
     # Patterns of one person are counted after the loop, which keeps it free of waits on memory.
     single, single_class = np.empty(len(nodes), np.uint32), np.empty(len(nodes), np.uint32)
-    for start in range(0, n_classes, width):
+    for place, start in enumerate(range(0, n_classes, width)):
         tabulate(blocks, model, start, table)
         logs = logarithm(table, shifted)
         size, n_single = min(width, n_classes - start), 0
         for n in range(len(nodes)):
             people = people_left[n]
+            if people > 0 and place < len(masses):
+                people = _binomial(people, masses[place, n], mass_left[n], rng)
+                mass_left[n] -= masses[place, n]
+                people_left[n] -= people
             if people == 0:
                 continue
             tile = joint(table, logs, nodes, n, length[n], shift, lanes)
-            if start + width < n_classes:
-                mass = total(tile)
-                people = _binomial(people, mass, mass_left[n], rng)
-                mass_left[n] -= mass
-                people_left[n] -= people
             if people == 1:
                 single[n_single] = n
                 single_class[n_single] = min(choose(tile, rng.random()), size - 1)

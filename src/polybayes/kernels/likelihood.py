@@ -26,8 +26,12 @@ from polybayes.kernels.tiles import (
 
 
 @kernel
-def likelihoods(blocks: Blocks, model: Parameters, table: Floats) -> tuple[Floats, Floats, bool]:
+def likelihoods(
+    blocks: Blocks, model: Parameters, table: Floats, by_tile: Floats
+) -> tuple[Floats, Floats, bool]:
     """Each pattern's probability as ``scaled * exp(shift)``, and whether any shift is in use.
+
+    ``by_tile`` receives the part of ``scaled`` from as many tiles as it has rows.
 
     The shift is zero unless the plain product underflows, as it does on very long tests. Such a
     pattern is computed in log space, relative to its likeliest class.
@@ -37,11 +41,14 @@ def likelihoods(blocks: Blocks, model: Parameters, table: Floats) -> tuple[Float
     scaled, shift = np.zeros(len(nodes)), np.zeros(len(nodes))
     shifted = False
     while True:
-        for start in range(0, n_classes, width):
+        for tile, start in enumerate(range(0, n_classes, width)):
             tabulate(blocks, model, start, table)
             logs = logarithm(table, shifted)
             for n in range(len(nodes)):
-                scaled[n] += total(joint(table, logs, nodes, n, length[n], shift, lanes))
+                mass = total(joint(table, logs, nodes, n, length[n], shift, lanes))
+                scaled[n] += mass
+                if tile < len(by_tile):
+                    by_tile[tile, n] = mass
         small = 0
         for n in range(len(nodes)):
             small += scaled[n] < UNDERFLOW
@@ -64,7 +71,7 @@ def likelihoods(blocks: Blocks, model: Parameters, table: Floats) -> tuple[Float
 @kernel
 def log_likelihoods(blocks: Blocks, model: Parameters) -> Floats:
     """ln P(pattern), by pattern."""
-    scaled, shift, _ = likelihoods(blocks, model, node_table(blocks, model))
+    scaled, shift, _ = likelihoods(blocks, model, node_table(blocks, model), np.empty((0, 0)))
     for n in range(len(scaled)):
         shift[n] += np.log(scaled[n])
     return shift
@@ -78,7 +85,7 @@ def expected_counts(
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
     table, node_counts = node_table(blocks, model), node_table(blocks, model)
     n_classes, width = model.rows.shape[1], table.shape[1]
-    scaled, shift, shifted = likelihoods(blocks, model, table)
+    scaled, shift, shifted = likelihoods(blocks, model, table, np.empty((0, 0)))
     weights = np.empty(len(nodes))
     for n in range(len(nodes)):
         weights[n] = frequencies[n] / max(scaled[n], UNDERFLOW)
@@ -107,7 +114,7 @@ def add_class_posteriors(blocks: Blocks, model: Parameters, out: Floats) -> None
     nodes, length, lanes = blocks.nodes, blocks.length, model.lanes
     table, tile = node_table(blocks, model), new_table(1, lanes)
     n_classes, width = model.rows.shape[1], table.shape[1]
-    scaled, shift, shifted = likelihoods(blocks, model, table)
+    scaled, shift, shifted = likelihoods(blocks, model, table, np.empty((0, 0)))
     for start in range(0, n_classes, width):
         tabulate(blocks, model, start, table)
         logs = logarithm(table, shifted)

@@ -1,12 +1,13 @@
 """A probability for each class, with a Dirichlet prior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from polybayes.arrays import Floats
+from polybayes.arrays import Floats, Ints
 from polybayes.compiled import brief
 from polybayes.errors import InputError
 from polybayes.population import higher_order
@@ -40,7 +41,9 @@ class Free(Population):
             return Smooth([concentration], _even, _even_gradient, (np.ones(n_classes),))
         centre = higher_order.curves(self.space)
         variables = [concentration, *centre.variables]
-        return Smooth(variables, _centred, _centred_gradient, centre.constants)
+        narrowed = partial(_narrowed, n_classes, centre.narrowed) if centre.narrowed else None
+        constants = n_classes, *centre.constants
+        return Smooth(variables, _centred, _centred_gradient, constants, narrowed)
 
     def _fixed_shapes(self) -> Floats:
         n_classes = len(self.space.classes)
@@ -112,19 +115,25 @@ def _even_gradient(by_shape: Floats, x: Floats, _: Floats) -> Floats:
     return np.exp(x) * by_shape.sum()
 
 
+def _narrowed(
+    n_classes: int, centre: Callable[[Ints], tuple[Any, ...]], chosen: Ints
+) -> tuple[Any, ...]:
+    return n_classes, *centre(chosen)
+
+
 @brief
-def _centred(x: Floats, *constants: Any) -> Floats:
+def _centred(x: Floats, n_classes: int, *constants: Any) -> Floats:
     """The concentration is the mean shape, as in the even Dirichlet."""
     shapes = higher_order.probabilities(x[1:], *constants)
-    whole = np.exp(x[0]) * len(shapes)
+    whole = np.exp(x[0]) * n_classes
     for c in range(len(shapes)):
         shapes[c] = whole * shapes[c] + _LEAST_SHAPE
     return shapes
 
 
 @brief
-def _centred_gradient(by_shape: Floats, x: Floats, *constants: Any) -> Floats:
-    gradient, whole = np.empty(len(x)), np.exp(x[0]) * len(by_shape)
+def _centred_gradient(by_shape: Floats, x: Floats, n_classes: int, *constants: Any) -> Floats:
+    gradient, whole = np.empty(len(x)), np.exp(x[0]) * n_classes
     gradient[0], by_curve = higher_order.mean_and_gradient(by_shape, x[1:], *constants)
     for i in range(len(by_curve)):
         gradient[i + 1] = whole * by_curve[i]

@@ -7,7 +7,7 @@ which is about the logit of its prevalence, and its *loading*, the inverse sinh 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,8 @@ from polybayes.priors.smooth import Normal, Smooth
 from polybayes.space.space import Mirror, Space
 
 _ABILITIES = np.linspace(-4.65, 4.65, 32)
-_WEIGHTS = np.exp(-(_ABILITIES**2) / 2)
+_WEIGHTS = np.exp(-(_ABILITIES**2) / 2) / np.exp(-(_ABILITIES**2) / 2).sum()
+_ALL_OTHERS = -1  # as the last of the codes, it stands for every profile that is not listed
 _LOGISTIC_VARIANCE = 2.9  # that of the normal distribution closest to the logistic
 
 
@@ -78,13 +79,19 @@ def curves(space: Space) -> Smooth:
         Normal("attribute_easiness", 0.0, 1.2, "attribute", names, pooled=1.0),
         Normal("attribute_loading", 0.7, 0.35, "attribute", names, pooled=0.6),
     ]
-    return Smooth(variables, probabilities, _gradient, (space.codes,))
+    # Under a hierarchy, every profile enters the rescaling.
+    narrowed = partial(_narrowed, space.codes) if len(space.codes) == 2 ** len(names) else None
+    return Smooth(variables, probabilities, _gradient, (space.codes,), narrowed)
 
 
 def mirrored(x: Floats, mirror: Mirror) -> Floats:
     """Both of the attribute's variables change their sign."""
     signs = np.where(np.arange(x.shape[1] // 2) == mirror.attribute, -1, 1)
     return x * np.tile(signs, 2)
+
+
+def _narrowed(codes: Ints, chosen: Ints) -> tuple[Ints]:
+    return (np.append(codes[chosen], _ALL_OTHERS),)
 
 
 @brief
@@ -94,74 +101,75 @@ def _halves(x: Floats) -> tuple[Floats, Floats, Floats]:
     A profile is a combination from each half, so no table of profiles by abilities is needed.
     """
     n, n_nodes = len(x) // 2, len(_ABILITIES)
-    mastery = np.empty((n_nodes, n))
-    low, high = np.ones((n_nodes, 1 << n // 2)), np.ones((n_nodes, 1 << n - n // 2))
+    mastery = np.empty((n, n_nodes))
+    low, high = np.ones((1 << n // 2, n_nodes)), np.ones((1 << n - n // 2, n_nodes))
     for q in range(n_nodes):
-        low[q, 0] = _WEIGHTS[q]
+        low[0, q] = _WEIGHTS[q]
     for k in range(n):
         slope = 2 * np.sinh(x[n + k])
         intercept = x[k] * np.sqrt(1 + slope**2 / _LOGISTIC_VARIANCE)
         half, bit = (low, 1 << k) if k < n // 2 else (high, 1 << k - n // 2)
         for q in range(n_nodes):
-            p = mastery[q, k] = 1 / (1 + np.exp(-intercept - slope * _ABILITIES[q]))
-            for c in range(bit):
-                half[q, c + bit], half[q, c] = half[q, c] * p, half[q, c] * (1 - p)
+            mastery[k, q] = 1 / (1 + np.exp(-intercept - slope * _ABILITIES[q]))
+        for c in range(bit):
+            for q in range(n_nodes):
+                half[np.uintp(c + bit), q] = half[c, q] * mastery[k, q]
+            for q in range(n_nodes):
+                half[c, q] *= 1 - mastery[k, q]
     return mastery, low, high
 
 
 @brief
-def _unscaled(low: Floats, high: Floats, codes: Ints) -> tuple[Floats, float]:
-    cube = np.zeros((high.shape[1], low.shape[1]))
-    for j in range(len(cube)):
-        for q in range(len(low)):
-            factor = high[q, j]
-            for i in range(low.shape[1]):
-                cube[j, i] += factor * low[q, i]
-    by_code, probs, whole = cube.reshape(-1), np.empty(len(codes)), 0.0
+def _by_profile(low: Floats, high: Floats, codes: Ints, n_low: int) -> tuple[Floats, float]:
+    """The probabilities, and the factor by which they were rescaled to sum to one."""
+    probs, whole = np.empty(len(codes)), 0.0
     for c in range(len(codes)):
-        probs[c] = by_code[np.uintp(codes[c])]
-        whole += probs[c]
-    return probs, whole
+        if codes[c] == _ALL_OTHERS:
+            mass = max(1 - whole, 0.0)
+        else:
+            i, j, mass = np.uintp(codes[c] & len(low) - 1), np.uintp(codes[c] >> n_low), 0.0
+            for q in range(len(_ABILITIES)):
+                mass += low[i, q] * high[j, q]
+        probs[c], whole = mass, whole + mass
+    for c in range(len(probs)):
+        probs[c] *= 1 / whole
+    return probs, 1 / whole
 
 
 @brief
 def probabilities(x: Floats, codes: Ints) -> Floats:
     """By profile."""
-    _, low, high = _halves(x)
-    probs, whole = _unscaled(low, high, codes)
-    for c in range(len(probs)):
-        probs[c] *= 1 / whole
-    return probs
+    mastery, low, high = _halves(x)
+    return _by_profile(low, high, codes, len(mastery) // 2)[0]
 
 
 @brief
 def mean_and_gradient(values: Floats, x: Floats, codes: Ints) -> tuple[float, Floats]:
     """The population's mean of some values by profile, and its gradient by the variables."""
-    n, (mastery, low, high) = len(x) // 2, _halves(x)
-    (probs, whole), mean = _unscaled(low, high, codes), 0.0
+    n, n_nodes, (mastery, low, high) = len(x) // 2, len(_ABILITIES), _halves(x)
+    (probs, factor), mean = _by_profile(low, high, codes, n // 2), 0.0
     for c in range(len(probs)):
-        mean += probs[c] * values[c] * (1 / whole)
-    by_code = np.zeros(1 << n)
-    for c in range(len(codes)):
-        by_code[np.uintp(codes[c])] = (values[c] - mean) * (1 / whole)
-    cube = by_code.reshape(high.shape[1], low.shape[1])
+        mean += probs[c] * values[c]
+    # What one profile gains is taken from all in proportion, or else from all the others.
+    baseline = values[-1] if codes[-1] == _ALL_OTHERS else mean
     by_low, by_high = np.zeros(low.shape), np.zeros(high.shape)
-    for j in range(len(cube)):
-        for q in range(len(low)):
-            factor, product = high[q, j], 0.0
-            for i in range(low.shape[1]):
-                by_low[q, i] += factor * cube[j, i]
-                product += low[q, i] * cube[j, i]
-            by_high[q, j] = product
+    for c in range(len(codes)):
+        if codes[c] != _ALL_OTHERS:
+            i, j = np.uintp(codes[c] & len(low) - 1), np.uintp(codes[c] >> n // 2)
+            gain = (values[c] - baseline) * factor
+            for q in range(n_nodes):
+                by_low[i, q] += gain * high[j, q]
+            for q in range(n_nodes):
+                by_high[j, q] += gain * low[i, q]
     gradient = np.empty(len(x))
     for k in range(n):
         half, by_half, bit = (low, by_low, k) if k < n // 2 else (high, by_high, k - n // 2)
         by_intercept, by_slope = 0.0, 0.0
-        for q in range(len(half)):
-            by_logit = 0.0
-            for c in range(half.shape[1]):
-                by_logit += half[q, c] * by_half[q, c] * ((c >> bit & 1) - mastery[q, k])
-            by_intercept, by_slope = by_intercept + by_logit, by_slope + by_logit * _ABILITIES[q]
+        for c in range(len(half)):
+            for q in range(n_nodes):
+                by_logit = half[c, q] * by_half[c, q] * ((c >> bit & 1) - mastery[k, q])
+                by_intercept += by_logit
+                by_slope += by_logit * _ABILITIES[q]
         slope = 2 * np.sinh(x[n + k])
         stretch = np.sqrt(1 + slope**2 / _LOGISTIC_VARIANCE)
         by_slope += by_intercept * x[k] * slope / _LOGISTIC_VARIANCE / stretch

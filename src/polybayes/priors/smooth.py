@@ -41,12 +41,16 @@ class Smooth:
     ``forward(x, *constants)`` returns a vector. ``backward(by_output, x, *constants)`` turns a
     gradient by that vector into the gradient by x. EM, the Gibbs sampler and the PyMC graph all
     use this one pair, so it pays to compile them with numba.
+
+    ``narrowed(chosen)``, if there is one, gives the constants under which the vector is just the
+    chosen entries, and then the sum of all others. It spares a sampler the empty classes.
     """
 
     variables: Sequence[Normal]
     forward: Callable[..., Floats]
     backward: Callable[..., Floats]
     constants: tuple[Any, ...] = ()
+    narrowed: Callable[[Ints], tuple[Any, ...]] | None = None
 
     def __call__(self, x: Floats) -> Floats:
         return self.forward(x, *self.constants)
