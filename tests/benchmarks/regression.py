@@ -29,7 +29,7 @@ def measure(name, data_folder, seed, cap):
         if name == "NUTS on everything":
             idata = pm.sample(150, tune=150, **run)
         else:
-            idata = pm.sample(1200, tune=200, step=pb.ConjugateGibbs(sweeps=5), **run)
+            idata = pm.sample(650, tune=200, step=pb.ConjugateGibbs(sweeps=5), **run)
     seconds, table = time.perf_counter() - start, model.posterior(idata, responses).diagnostics
     own = pm.stats.summary(
         idata, ["intercept", "slopes", "together"], kind="diagnostics", round_to="none"

@@ -200,6 +200,9 @@ class OccupiedMove(PriorMove):
     Only classes with someone in them enter the density, so the others are taken together.
     """
 
+    # Past the centre to the far side, which hurries the slow drift of the prevalences.
+    length, most_steps = 2.6, 12
+
     def __init__(self, classes: Vectors, n_people: int) -> None:
         super().__init__("population", classes, population_of)
         if classes.smooth.narrowed:
