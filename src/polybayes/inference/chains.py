@@ -1,6 +1,7 @@
 """Several chains, advanced side by side in threads. The kernels release the GIL."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import as_completed
 
@@ -28,6 +29,7 @@ class Chains:
         for chain, start in enumerate(starts):
             self.restart(chain, start)
         self.seconds = 0.0  # nominal, of all chains so far
+        self.pace = 1 / self.threads  # clocked seconds for a nominal one; only for what is said
 
     @property
     def iteration_seconds(self) -> float:
@@ -38,7 +40,7 @@ class Chains:
         self, n_visits: int, spacing: int, visit: Visit | None = None, tuning: bool = False
     ) -> None:
         """Run ``n_visits * spacing`` iterations. Ctrl-C stops every chain before it is raised."""
-        stop = threading.Event()
+        stop, began = threading.Event(), time.perf_counter()
 
         def run(chain: int) -> None:
             state, rng = self.states[chain], self.streams[chain]
@@ -57,7 +59,11 @@ class Chains:
                     finished.result()
             finally:
                 stop.set()
-        self.seconds += n_visits * spacing * self.iteration_seconds
+        if seconds := n_visits * spacing * self.iteration_seconds:
+            self.seconds, self.pace = (
+                self.seconds + seconds,
+                (time.perf_counter() - began) / seconds,
+            )
 
     def restart(self, chain: int, start: Draw) -> None:
         """Move a chain to a new start. It keeps its step sizes."""

@@ -21,8 +21,8 @@ from polybayes.progress import Progress, duration
 
 _AIM_ESS = 600  # with just 400, some of a few hundred R-hats would exceed 1.01 by chance
 # Parts of the cap: for the warm-up; after which a run that is far off takes up the ridge move;
-# and after which chains in different modes are given up on.
-_WARM_UP, _SLOW, _PATIENCE = 0.12, 0.04, 0.45
+# after which chains in different modes are given up on; and for further chains then.
+_WARM_UP, _SLOW, _PATIENCE, _EXPLORING = 0.12, 0.04, 0.25, 0.25
 _OVERTIME = 2.5  # times the cap, for a run that is on course
 _NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
 _MORE_CHAINS = 3  # for each chain, to find further modes and to tell how often each is found
@@ -93,9 +93,8 @@ class _GibbsRun:
     def _prepare(self) -> int:
         """Warm up, choose the spacing of the draws, and return how many to make at first."""
         run, chains, sampler = self.run, self.chains, self.sampler
-        at_most = f"at most about {duration(_OVERTIME * self.cap / chains.threads)}"
         if not run.draws and 10 * DRAWS * chains.iteration_seconds > self.cap / 4:
-            self.progress.say(f"This is a large model. Sampling it takes {at_most}.")
+            self.progress.say("This is a large model, and may take minutes. Warming up.")
         if run.sweeps:
             self.spacing = -(-run.sweeps // sampler.period)
             sampler.period = round(run.sweeps / self.spacing)
@@ -111,8 +110,9 @@ class _GibbsRun:
         )
         iterations = first * self.spacing if run.draws else max(first * self.spacing, needed)
         likely = iterations * chains.iteration_seconds
+        at_most = f"at most about {duration(_OVERTIME * self.cap * chains.pace)}"
         if run.draws or likely < self.cap:
-            self.progress.expect(likely / chains.threads, "" if run.draws else f", and {at_most}")
+            self.progress.expect(likely * chains.pace, "" if run.draws else f", and {at_most}")
         else:
             self.progress.say(f"The chains mix slowly, and may not converge. They take {at_most}.")
         if run.tune:
@@ -145,7 +145,7 @@ class _GibbsRun:
             needed = chains.seconds * max(_AIM_ESS / self.screen.least_ess, 1.2)
             if 1.15 * chains.seconds > self.cap and not needed < _OVERTIME * self.cap:
                 return
-            if chains.seconds < _PATIENCE * self.cap / 2 and self._restart_stranded_chains():
+            if chains.seconds < 0.7 * _PATIENCE * self.cap and self._restart_stranded_chains():
                 continue
             self._improve_moves()
             n = int(trace.lengths[0])
@@ -203,14 +203,14 @@ class _GibbsRun:
         return True
 
     def _add_chains(self) -> None:
-        """Longer chains would stay in their modes, so spend what is left on more of them."""
+        """Longer chains would stay in their modes, so start more of them."""
         run, old = self.run, self.trace
         starts = random_starts(self.spec, _MORE_CHAINS * run.chains, self.rng)
         chains = Chains(self.sampler, starts, run.n_jobs, self.rng)
         for state in chains.states:
             state.step_sizes = dict(self.chains.states[0].step_sizes)
         self.progress.say(f"The chains sit in different modes, so {len(starts)} more are started.")
-        iterations = int((self.cap - self.chains.seconds) / chains.iteration_seconds / 2) + 8
+        iterations = int(_EXPLORING * self.cap / chains.iteration_seconds / 2) + 8
         for _ in range(2):
             chains.advance(1, iterations // 2, tuning=True)
             chains.orient()
