@@ -17,7 +17,7 @@ from tests.conftest import SHARED_DATA
 
 TABLES = ["features", "peers", "gradients", "effective_draws"]
 TABLES += ["posteriors", "held_out", "regression", "costs", "real_fits", "fit_statistics"]
-TABLES += ["learning", "samples", "ordinal", "mokken"]
+TABLES += ["learning", "samples", "ordinal", "mokken", "growth"]
 
 
 def main():

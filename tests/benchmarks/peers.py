@@ -1,6 +1,6 @@
 """Maximum likelihood beside other programs, where they are installed.
 
-R's CDM is found through `Rscript` on the PATH; mirt and knowledgespaces are on PyPI. Every
+R's CDM and pks are found through `Rscript` on the PATH; mirt and knowledgespaces are on PyPI. Every
 program runs with its default settings, and only its fitting call is timed.
 """
 
@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp
 
 from tests.benchmarks.designs import diagnosis, named
@@ -88,6 +89,23 @@ def cdm(model, responses, form):
     return tuple(map(float, done.stdout.split())) if done.returncode == 0 else None
 
 
+def pks(model, responses, form):
+    if form is not None or not shutil.which("Rscript"):
+        return None
+    script = (
+        "suppressMessages(library(pks)); k <- as.matrix(read.csv('k.csv')); x <- read.csv('x.csv');"
+        "n <- as.pattern(as.matrix(x), freq=TRUE); rownames(k) <- as.pattern(k); t <- Sys.time();"
+        "fit <- blim(k, n, method='ML');"
+        "cat(as.numeric(Sys.time() - t, units='secs'), sprintf('%.4f', fit$loglik))"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        tables = {"x": responses.ranks.repeat(responses.counts, axis=0), "k": model.levels}
+        for name, table in tables.items():
+            pd.DataFrame(table, columns=model.items).to_csv(f"{folder}/{name}.csv", index=False)
+        done = subprocess.run(["Rscript", "-e", script], cwd=folder, capture_output=True)
+    return tuple(map(float, done.stdout.split())) if done.returncode == 0 else None
+
+
 def mirt(model, responses, form):
     if form is None or not importlib.util.find_spec("mirt"):
         return None
@@ -130,7 +148,7 @@ def measure(name, data_folder, seed, cap):
             f"{seconds:.3g} ({'stopped' if np.isnan(loglik) else f'{loglik - best.loglik:z.2f}'})"
         )
 
-    peers = {"CDM": cdm, "mirt": mirt, "knowledgespaces": knowledgespaces}
+    peers = {"CDM": cdm, "pks": pks, "mirt": mirt, "knowledgespaces": knowledgespaces}
     runs = {peer: capped(cap, run, model, responses, form) for peer, run in peers.items()}
     fastest = min((run[0] for run in runs.values() if run), default=np.nan)
     return (

@@ -115,7 +115,7 @@ CASES = {
     "plot_predictive, graded20": (plot("plot_predictive"), None),
     "CSV table, a million rows": (million_rows, None),
     "polybayes --help": (command("--help"), 0.5),
-    "polybayes demo, cold compile cache": (command("demo --seed {seed}", cold=True), 90),
+    "polybayes demo, cold compile cache": (command("demo --seed {seed}", cold=True), 60),
     "polybayes demo": (command("demo --seed {seed}"), 30),
     "polybayes gpdm, ecpe by EM": (command(with_q("ecpe") + " --method em --out out"), 6),
     "polybayes gpdm, graded20": (command(with_q("graded20") + " --out out"), None),

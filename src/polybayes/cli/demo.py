@@ -23,6 +23,7 @@ _FILES = {
     "monotonicity": [*TEST_FILES, "responses.csv"],
 }
 _RESPONDENTS = 1000
+_STATES = 30  # like the GPDM's 32 profiles, so that both use the same compiled kernels
 
 
 def run_demo(out: Path, overwrite: bool, run: dict[str, Any], console: Console) -> bool:
@@ -66,8 +67,8 @@ def _gpdm(folder: Folder, rng: np.random.Generator, run: dict[str, Any], console
 
 
 def _polim(folder: Folder, rng: np.random.Generator, run: dict[str, Any], console: Console) -> bool:
-    states, responses = pb.simulate_polim(_RESPONDENTS, 100, accuracy=0.75, seed=rng)
-    story = "How often do 1,000 people in 100 states answer 10 items at their true level, of 4?"
+    states, responses = pb.simulate_polim(_RESPONDENTS, _STATES, accuracy=0.75, seed=rng)
+    story = "How often do 1,000 people in 30 states answer 10 items at their true level, of 4?"
     _begin("2. PoLIM (Stefanutti et al., 2020)", story, responses, folder, console)
     write_csv(states.rename_axis(None), folder.file("states.csv"))
     review = write_fit(pb.PoLIM(states).sample(responses, **run), folder, console)

@@ -22,7 +22,7 @@ from polybayes.progress import Progress, duration
 _AIM_ESS = 600  # with just 400, some of a few hundred R-hats would exceed 1.01 by chance
 # Parts of the cap: for the warm-up; after which a run that is far off takes up the ridge move;
 # after which chains in different modes are given up on; and for further chains then.
-_WARM_UP, _SLOW, _PATIENCE, _EXPLORING = 0.12, 0.04, 0.25, 0.25
+_WARM_UP, _SLOW, _PATIENCE, _EXPLORING = 0.12, 0.04, 0.45, 0.25
 _OVERTIME = 2.5  # times the cap, for a run that is on course
 _NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
 _MORE_CHAINS = 3  # for each chain, to find further modes and to tell how often each is found
@@ -137,7 +137,9 @@ class _GibbsRun:
         """Extend the chains by a fifth at a time. Where they grow long, drop every other draw."""
         trace, chains = self.trace, self.chains
         while not self.screen.passes(trace.oriented()):
-            if chains.seconds > _PATIENCE * self.cap and self.screen.modes.any():
+            # Two modes often join in the end, and more of them hardly ever do.
+            patience = _PATIENCE if self.screen.modes.max() < 2 else _PATIENCE / 2
+            if chains.seconds > patience * self.cap and self.screen.modes.any():
                 if self.run.may_add_chains:
                     self._add_chains()
                 return
@@ -145,7 +147,7 @@ class _GibbsRun:
             needed = chains.seconds * max(_AIM_ESS / self.screen.least_ess, 1.2)
             if 1.15 * chains.seconds > self.cap and not needed < _OVERTIME * self.cap:
                 return
-            if chains.seconds < 0.7 * _PATIENCE * self.cap and self._restart_stranded_chains():
+            if chains.seconds < patience * self.cap / 2 and self._restart_stranded_chains():
                 continue
             self._improve_moves()
             n = int(trace.lengths[0])
