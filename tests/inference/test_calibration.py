@@ -31,10 +31,13 @@ def by_moves(model, spacing, moves="sweeps"):
 
 
 def by_sample(model):
-    """The shipped `sample` with its defaults, from the starts to the stopping rule."""
+    """The shipped `sample`, from the starts to the stopping rule.
+
+    The cap is low, since some truths have posteriors that take minutes to converge.
+    """
 
     def fit(responses, rng):
-        draws = model.sample(responses, seed=rng, n_jobs=1).idata["posterior"]
+        draws = model.sample(responses, seed=rng, n_jobs=1, effort=0.02).idata["posterior"]
         values = {name: v.values.reshape(-1, *v.shape[2:]) for name, v in draws.items()}
         x = model.spec.population.smooth.joined(values, len(values["class_probs"]))
         kept = rng.choice(len(x), DRAWS, replace=False)

@@ -116,3 +116,11 @@ def test_items_left_out_are_named_but_background_is_not(read, answers):
         with pytest.warns(UserWarning, match="leaves out 'müde', so"):
             assert align_q_matrix(Q[:3], data)[1].items == tuple(Q.index[:3])
     align_q_matrix(Q[:3], read(answers, items=Q.index[:3]))
+
+
+def test_crosses_among_blanks_are_ones(tmp_path):
+    (tmp_path / "q.csv").write_text("Task;add;halve\nt1;x;\nt2;;X\nt3;✓;x\n", "utf-8")
+    assert pb.read_q_matrix(tmp_path / "q.csv").to_numpy().tolist() == [[1, 0], [0, 1], [1, 1]]
+    (tmp_path / "q.csv").write_text("Task;add;halve\nt1;1;x\nt2;;1\nt3;1;1\n", "utf-8")
+    with pytest.raises(pb.InputError, match="has 'x' in row 't1'"):
+        pb.read_q_matrix(tmp_path / "q.csv")

@@ -93,7 +93,7 @@ class _GibbsRun:
     def _prepare(self) -> int:
         """Warm up, choose the spacing of the draws, and return how many to make at first."""
         run, chains, sampler = self.run, self.chains, self.sampler
-        if not run.draws and 10 * DRAWS * chains.iteration_seconds > self.cap / 4:
+        if not run.draws and 10 * DRAWS * chains.iteration_seconds > MOST_SECONDS / 4:
             self.progress.say("This is a large model, and may take minutes. Warming up.")
         if run.sweeps:
             self.spacing = -(-run.sweeps // sampler.period)

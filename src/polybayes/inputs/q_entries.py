@@ -10,6 +10,7 @@ from polybayes.inputs.names import key
 from polybayes.limits import MAX_ATTRIBUTES
 
 _STEP_NAMES = ("step", "cat", "category")  # GDINA writes "Cat"
+_TICKS = {"x", "X", "×", "✓", "✔"}  # among blanks, these can only mean that an item needs it
 
 
 def entries_of(
@@ -19,6 +20,9 @@ def entries_of(
     cells = frame.to_numpy()
     if cells.dtype.kind not in "iub":
         cells = np.frompyfunc(as_code, 1, 1)(cells)
+        filled = set(cells[~pd.isna(cells)])
+        if filled <= _TICKS and pd.isna(cells).any():
+            cells[~pd.isna(cells)] = 1
         if not (cells == 0).any():
             cells[pd.isna(cells)] = 0
 

@@ -46,7 +46,9 @@ FEW_CLUSTERS = Kind(
     "The design's errors have only about {degrees} degrees of freedom, so they are rough.",
     "With so few clusters, treat a difference near the end of its interval as undecided.",
 )
-NO_DIF = Kind("no DIF", "DIF", "dif", "No item works differently between the groups of '{by}'.")
+NO_DIF = Kind(
+    "no DIF", "DIF", "dif", "No item clearly works differently between the groups of '{by}'."
+)
 SOME_DIF = Kind(
     "DIF",
     "DIF",

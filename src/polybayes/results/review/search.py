@@ -18,7 +18,7 @@ STABLE = Kind(
     "stable",
     "Stability",
     "convergence",
-    "{agreeing} starts came to these conclusions, and none with a like value to others.",
+    "{agreeing} starts came to these conclusions, and no start that fits as well disagrees.",
 )
 RIVALS = Kind(
     "rival maxima",
