@@ -51,6 +51,7 @@ nav:
       - Glossary: glossary.md
       - Reference implementations: reference.md
       - Validation: validation.md
+      - The monotonicity study: monotonicity-study.md
       - Performance: performance.md
       - Moving from R: moving-from-r.md
       - Architecture: architecture.md

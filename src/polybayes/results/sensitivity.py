@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
+_CHUNK = 16  # quantities at a time, whose draws stay in the processor's cache
 _TAIL = 0.05  # the quantile at which the weights' effective sample size is taken
 
 
@@ -55,6 +56,7 @@ def sensitivity(
 ) -> pd.DataFrame:
     """How far each monitored quantity moves when the log prior or log-likelihood is scaled."""
     from arviz_stats.base import array_stats
+    from scipy.special import softmax
 
     values, table = monitored(
         spec,
@@ -68,13 +70,32 @@ def sensitivity(
             scaled = (
                 array_stats.power_scale_lw(density, power, (0, 1), _TAIL)[0] for power in _POWERS
             )
-            low, high = (np.exp(w) / np.exp(w).sum() for w in scaled)
-            table[name] = np.array(
-                [float(array_stats.power_scale_sense(v, low, high, *_POWERS)) for v in values],
-                float,
-            )
+            weights = [softmax(log_weights.ravel()) for log_weights in scaled]
+            chunks = np.array_split(values.reshape(len(values), -1), len(values) // _CHUNK + 1)
+            table[name] = np.concatenate([_shifts(chunk, weights) for chunk in chunks])
     informed = np.where(
         table["likelihood"] > THRESHOLD, "prior and data conflict", "prior dominates"
     )
     table["diagnosis"] = np.where(table["prior"] > THRESHOLD, informed, "")
     return table.sort_values("prior", ascending=False, ignore_index=True)
+
+
+def _shifts(draws: Floats, weights: list[Floats]) -> Floats:
+    """ArviZ's `psense` of (quantity, draw), which here sorts each quantity once.
+
+    It is the cumulative Jensen-Shannon distance that the weights cause, for a doubled power.
+    """
+    order = np.argsort(draws, axis=1)
+    widths = np.diff(np.take_along_axis(draws, order, axis=1), axis=1)
+    plain, shifts = np.arange(1, draws.shape[1]) / draws.shape[1], []
+    for power, own in zip(_POWERS, weights, strict=True):
+        weighted = own[order].cumsum(axis=1)[:, :-1].clip(1e-15, 1 - 1e-15)
+        both_ways = _distance(plain, weighted, widths), _distance(1 - plain, 1 - weighted, widths)
+        shifts.append(np.maximum(*both_ways) / abs(np.log2(power)))
+    return np.mean(shifts, axis=0)
+
+
+def _distance(p: Floats, q: Floats, widths: Floats) -> Floats:
+    middle = (p + q) / 2
+    divergence = np.vecdot(widths, p * np.log2(p / middle) + q * np.log2(q / middle))
+    return np.sqrt(np.maximum(divergence, 0) / (2 * np.vecdot(widths, middle) + 1e-300))
