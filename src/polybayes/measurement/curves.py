@@ -24,23 +24,23 @@ _MOST_ANSWERS, _LEAST_SHAPE = 200.0, 0.3
 
 def item_curves(layout: Layout, fixed_shapes: Floats) -> Smooth:
     """The Dirichlet shapes of all rows. Items without a curve keep their ``fixed_shapes``."""
-    curved = [(j, item) for j, item in enumerate(layout.items) if item.curve is not None]
-    mastery = np.zeros((len(fixed_shapes), max(item.curve.shape[1] for _, item in curved)))
+    curved = [(j, item, item.curve) for j, item in enumerate(layout.items) if item.curve]
+    mastery = np.zeros((len(fixed_shapes), max(len(curve.attributes) for *_, curve in curved)))
     steps: list[str] = []
     weights: list[str] = []
     bent: list[str] = []
     slopes, places = [], []
-    for j, item in curved:
-        (n_rows, n_attributes), first = item.curve.shape, layout.first_row[j]
-        mastery[first : first + n_rows, :n_attributes] = item.curve
+    for j, item, curve in curved:
+        (n_rows, n_attributes), first = curve.mastery.shape, layout.first_row[j]
+        mastery[first : first + n_rows, :n_attributes] = curve.mastery
         own = [f"{item.name} | {code}" for code in item.categories[1:]]
         places.append((first, n_rows, len(own), n_attributes, len(steps), len(weights), len(bent)))
         steps += own
         slopes += [np.log(2.7 / len(own) ** 0.5)] * len(own)
         if n_attributes > 1:
-            weights += [f"{step} | {name}" for step in own for name in item.curve.columns]
+            weights += [f"{step} | {name}" for step in own for name in curve.attributes]
             bent.append(item.name)
-    names = [item.name for _, item in curved]
+    names = [item.name for _, item, _ in curved]
     variables = [
         Normal("curve_closeness", -2.0, 1.2, "curve", names, pooled=1.0),
         Normal("curve_intercept", 0.0, 1.5, "step", steps, pooled=1.0),

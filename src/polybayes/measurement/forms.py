@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import require_choice
 from polybayes.inputs.codes import Code
 from polybayes.kernels.restrictions import ADDITIVE, IDENTITY, LOG, LOGIT, RISING
-from polybayes.measurement.layout import Item, Restriction
+from polybayes.measurement.layout import Curve, Item, Restriction
 from polybayes.priors.prior import Prior
 from polybayes.space.profiles import profile_labels
 from polybayes.space.space import neighbour_table
@@ -63,7 +62,7 @@ def build_item(
     additive = form in ADDITIVE_LINKS and n_attributes > 1
     if not (additive or monotone):
         columns = attributes if reduced.shape[1] == n_attributes else labels[1:]
-        curve = pd.DataFrame(reduced, columns=columns) if prior.centres_item(name) else None
+        curve = Curve(reduced, columns) if prior.centres_item(name) else None
         return Item(name, categories, group, labels, relative_levels, dirichlet, curve=curve)
 
     lower = np.where(reduced == 1, neighbour_table(reduced), -1)

@@ -29,6 +29,13 @@ class Restriction(NamedTuple):
     monotone: bool = True
 
 
+class Curve(NamedTuple):
+    """What an item's curve is a function of."""
+
+    mastery: Ints  # row x attribute
+    attributes: Sequence[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Item:
     """An item's response table: one row per group of classes, one column per category."""
@@ -42,7 +49,7 @@ class Item:
     restrictions: Sequence[Restriction] = ()
     lower: Ints = field(default_factory=lambda: np.empty((0, 0), int))  # as in `Restrictions`
     design: Floats | None = None  # row x effect, in an additive item
-    curve: Any = None  # row x attribute, as a DataFrame, if the rows' prior is centred on a curve
+    curve: Curve | None = None  # if the rows' prior is centred on one
     steps: Sequence[Item] = ()  # binary items, if this one is solved in steps
 
     @property
