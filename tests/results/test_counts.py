@@ -67,7 +67,7 @@ def test_thirty_million_people_in_eight_rows_take_little_memory(tmp_path):
         tracemalloc.stop()
     assert peak < 30e6  # a byte for each respondent
     assert loo.elpd == table["elpd"].iloc[0] == pytest.approx(100_000 * small.loo().elpd)
-    assert loo.se == pytest.approx(100_000**0.5 * small.loo().se)
+    assert loo.se == pytest.approx((100_000 * 299 / 300) ** 0.5 * small.loo().se)  # over n - 1
     assert checks.total_scores["observed"].tolist() == [9e6, 6e6, 6e6, 9e6]
     pd.testing.assert_frame_equal(accuracy, small.accuracy())
 

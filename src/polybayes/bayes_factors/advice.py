@@ -16,7 +16,7 @@ from polybayes.errors import listing
 from polybayes.findings import CAUTION, FINE, ITEMS, NOTE, PROBLEM, Finding, Kind
 from polybayes.inputs.codes import Code
 
-KEEP, REVERSE, MERGE, DROP = ACTIONS = "keep", "reverse", "merge", "drop"
+KEEP, REVERSE, MERGE, DROP = "keep", "reverse", "merge", "drop"
 LEAST_FALL = 0.03  # in probability; Mokken scale analysis usually ignores less
 _Z = 1.96
 
