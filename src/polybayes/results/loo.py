@@ -95,7 +95,8 @@ def compare_loo(loos: Mapping[str, Loo]) -> pd.DataFrame:
 
 
 def _error_of_sum(values: Floats, counts: Floats) -> float:
-    n, squares = counts.sum(), counts @ (values - np.average(values, weights=counts)) ** 2
+    n = float(counts.sum())
+    squares = counts @ (values - np.average(values, weights=counts)) ** 2
     return float(np.sqrt(squares * n / max(n - 1, 1)))
 
 
