@@ -27,6 +27,7 @@ _FLIP, _LOOKUP = 30.0, 2.0  # in the urn: trying one attribute, and one item's p
 MOST_SECONDS = 240.0  # of one core: the cap on a Gibbs run at effort=1
 MOST_EM_START_SWEEP = 1e-3  # seconds; where a sweep takes longer, chains do not wait for EM
 BRIEF_SECONDS = 3.0  # beyond which the first check of convergence comes after fewer draws
+LONG_SECONDS = 50.0  # and after fewer still
 
 # These five were set by effective draws per second on public tests.
 RIDGE_STEPS = 22  # about the leapfrog steps of a ridge move

@@ -105,8 +105,10 @@ class _GibbsRun:
         affordable = 1.5 * _SLOW * self.cap / chains.iteration_seconds
         if not run.sweeps:
             self.spacing = max(1, round(min(needed, affordable) / DRAWS))
+        # Costly draws are checked sooner: the chains may sit in different modes all the while.
+        least = np.clip(costs.LONG_SECONDS / chains.iteration_seconds, DRAWS // 5, DRAWS // 2)
         first = run.draws or int(
-            np.clip(costs.BRIEF_SECONDS / chains.iteration_seconds, DRAWS // 2, DRAWS)
+            np.clip(costs.BRIEF_SECONDS / chains.iteration_seconds, least, DRAWS)
         )
         iterations = first * self.spacing if run.draws else max(first * self.spacing, needed)
         likely = iterations * chains.iteration_seconds
@@ -208,12 +210,14 @@ class _GibbsRun:
         """Longer chains would stay in their modes, so start more of them."""
         run, old = self.run, self.trace
         starts = random_starts(self.spec, _MORE_CHAINS * run.chains, self.rng)
-        chains = Chains(self.sampler, starts, run.n_jobs, self.rng)
+        chains = Chains(self.sampler.without_ridge(), starts, run.n_jobs, self.rng)
         for state in chains.states:
             state.step_sizes = dict(self.chains.states[0].step_sizes)
         self.progress.say(f"The chains sit in different modes, so {len(starts)} more are started.")
-        iterations = int(_EXPLORING * self.cap / chains.iteration_seconds / 2) + 8
-        for _ in range(2):
+        # Far from any mode the ridge move is at its slowest, so the sweeps climb alone at first.
+        for sampler in (chains.sampler, self.sampler):
+            chains.sampler = sampler
+            iterations = max(int(_EXPLORING * self.cap / chains.iteration_seconds / 2), 16)
             chains.advance(1, iterations // 2, tuning=True)
             chains.orient()
         length = int(old.lengths[0])

@@ -1,6 +1,7 @@
 """The Gibbs sampler as a list of moves, for one model and one data set."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -62,6 +63,12 @@ class Sampler:
         if isinstance(sweeps := self.sweeps, UrnSweeps):
             return None
         return RidgeMove(self.spec, self.classes, sweeps.ranks, sweeps.blocks, sweeps.frequencies)
+
+    def without_ridge(self) -> Sampler:
+        """A copy that makes the other moves only."""
+        plain = copy(self)
+        plain.ridge = None
+        return plain
 
     @property
     def moves(self) -> list[Move]:
