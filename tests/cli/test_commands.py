@@ -247,6 +247,9 @@ def test_forms_are_selected_and_items_combined(run, tmp_path, monkeypatch):
         True,
         False,
     )
+    assert run("score out answers.csv --out scored").status == 0
+    fitted = pd.read_csv("out/classification.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("scored/scores.csv"), fitted)
 
 
 @pytest.mark.parametrize(

@@ -122,8 +122,7 @@ def test_dependent_items_are_found_and_combining_them_mends_the_fit(estimate, tm
     assert (mended.responses.ranks[:, 0] == frame["i0"] + frame["i5"]).all()
     loaded = pb.load(mended.save(tmp_path / "fit.nc"))
     pd.testing.assert_frame_equal(loaded.classify(responses.combine(testlets)), mended.classify())
-    with pytest.raises(pb.InputError, match="both"):
-        loaded.classify(frame)
+    pd.testing.assert_frame_equal(loaded.classify(frame), mended.classify())
 
 
 def test_a_testlet_of_a_structure_has_the_sum_of_the_levels():

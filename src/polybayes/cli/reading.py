@@ -85,7 +85,8 @@ def read_new(args: Namespace, coding: Coding) -> Responses:
     table = table_like(args.responses, items, layout, **_file_options(args))
     if args.id is not None:
         find([args.id], table.names, "`id`", "column")
-    return coding.apply_to_sheet(arrange_like(table, items, layout, listed(args.skip_rows) or ()))
+    sheet = arrange_like(table, coding.scales, layout, listed(args.skip_rows) or ())
+    return coding.apply_to_sheet(sheet)
 
 
 def _file_options(args: Namespace) -> dict[str, Any]:

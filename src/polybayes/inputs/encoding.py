@@ -27,6 +27,8 @@ from polybayes.inputs.rows import require_respondents
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.screening import require_numeric_scales, response_scales, symmetric
 
+UNSEEN = "the fit never saw"  # why `to_ranks` refuses a new respondent's code
+
 
 def encode(
     sheet: Sheet,

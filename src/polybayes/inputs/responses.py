@@ -14,7 +14,7 @@ from polybayes.arrays import Floats, Ints
 from polybayes.errors import InputError
 from polybayes.inputs.background import background_from, background_record, describe_background
 from polybayes.inputs.codes import Categories, Code, Column, as_codes, declared_codes, span
-from polybayes.inputs.combining import Testlets, combined
+from polybayes.inputs.combining import Testlets, combined, recombined, uncombined
 from polybayes.inputs.encoding import to_ranks
 from polybayes.inputs.layout import Layout, Sheet
 from polybayes.inputs.membership import (
@@ -137,7 +137,8 @@ class Coding:
             A file, DataFrame or array of raw answers, or `Responses`. Items match by name,
             and other columns are ignored. Of `Responses`, only what has not been done to them
             yet is done: none is reversed twice, and simulated ones are not reversed at all.
-            Nor is a column that `Responses.to_frame` has marked as recoded.
+            Nor is a column that `Responses.to_frame` has marked as recoded. A testlet is summed
+            from its items, unless the data hold it under its own name.
 
         Returns
         -------
@@ -150,15 +151,18 @@ class Coding:
             If an item is absent, or has a code that this coding never saw.
         """
         if not isinstance(data, Responses):
-            sheet = arrange_like(data, list(self.items), self.layout)
+            sheet = arrange_like(data, self.scales, self.layout)
             responses = self.apply_to_sheet(sheet)
             if sheet.table.from_file:
                 say(repr(responses))
             return responses
-        data = data.select(find(self.items, data.items, "The fit"))
+        wanted = uncombined(self.scales, data.items)
+        data = data.select(find(wanted, data.items, "The fit"))
         if data.items == self.items and data.coding.scales == self.scales:
             return data
-        ranks, scales = recode(data.ranks, data.coding.scales, self.scales)
+        ranks, scales = recode(data.ranks, data.coding.scales, wanted)
+        ranks = recombined(ranks, list(wanted), self.scales)
+        scales = {item: scales.get(item, scale) for item, scale in self.scales.items()}
         return replace(data, ranks=ranks, coding=replace(data.coding, scales=scales))
 
     def apply_to_sheet(self, sheet: Sheet) -> Responses:
@@ -185,8 +189,7 @@ class Coding:
         dict
             What `from_dict` takes.
         """
-        # A list keeps the items' order even where a writer sorts keys.
-        scales = [{"item": item, **vars(scale)} for item, scale in self.scales.items()]
+        scales = _records(self.scales.items())
         record = {"scales": scales, "layout": vars(self.layout), "ignored": self.ignored}
         return _nested(record, list)
 
@@ -205,8 +208,19 @@ class Coding:
             Equal to the original.
         """
         record = _nested(dict(record), tuple)
-        scales = {scale.pop("item"): Scale(**scale) for scale in record["scales"]}
-        return cls(scales, Layout(**record["layout"]), record["ignored"])
+        return cls(dict(_scales(record["scales"])), Layout(**record["layout"]), record["ignored"])
+
+
+def _records(scales: Iterable[tuple[str, Scale]]) -> list[dict[str, Any]]:
+    """A list keeps the items' order even where a writer sorts keys."""
+    return [{"item": item, **vars(scale), "parts": _records(scale.parts)} for item, scale in scales]
+
+
+def _scales(records: Iterable[dict[str, Any]]) -> tuple[tuple[str, Scale], ...]:
+    return tuple(
+        (record.pop("item"), Scale(parts=_scales(record.pop("parts", ())), **record))
+        for record in records
+    )
 
 
 def _nested(value: Any, sequence: type) -> Any:
@@ -436,8 +450,8 @@ class Responses:
     def combine(self, testlets: Testlets) -> Responses:
         """Make locally dependent items one, whose answer is the sum of their ranks.
 
-        The sum is missing if any of them is. The model has a ``combine`` too, and new respondents
-        need this one before they are classified.
+        The sum is missing if any of them is. The model has a ``combine`` too. A fit remembers
+        its testlets, and so takes new respondents' answers uncombined.
 
         Parameters
         ----------

@@ -29,6 +29,8 @@ class Scale:
         were never raw.
     binary
         Whether they came dichotomised, at a cut that is not known.
+    parts
+        Of a testlet, whose raw answer is the sum of their ranks: its items, with their scales.
     """
 
     groups: tuple[tuple[Code, ...], ...]
@@ -38,6 +40,7 @@ class Scale:
     declared: bool = False
     precoded: bool = False
     binary: bool = False
+    parts: tuple[tuple[str, Scale], ...] = ()
 
     @classmethod
     def of(cls, codes: Iterable[Code], **settings: object) -> Scale:

@@ -10,14 +10,13 @@ import pandas as pd
 from polybayes.arrays import Ints
 from polybayes.errors import InputError, listing
 from polybayes.inputs.codes import Code, Column, code_key, span
-from polybayes.inputs.encoding import to_ranks
+from polybayes.inputs.combining import recombined, require_same_sums, uncombined
+from polybayes.inputs.encoding import UNSEEN, to_ranks
 from polybayes.inputs.header import NoHeaderError
 from polybayes.inputs.layout import Layout, Sheet, arrange, response_table
 from polybayes.inputs.names import BINARY, REVERSED, find, match
 from polybayes.inputs.scale import Scale
 from polybayes.inputs.tables import Table
-
-_UNSEEN = "the fit never saw"
 
 
 def table_like(data: Any, items: list[str], layout: Layout, **options: Any) -> Table:
@@ -30,9 +29,12 @@ def table_like(data: Any, items: list[str], layout: Layout, **options: Any) -> T
         return response_table(data, items, layout.roles, **options | {"header": False})
 
 
-def arrange_like(data: Any, items: list[str], layout: Layout, skip_rows: Any = ()) -> Sheet:
+def arrange_like(
+    data: Any, scales: Mapping[str, Scale], layout: Layout, skip_rows: Any = ()
+) -> Sheet:
     """New raw answers, looked for where earlier ones were."""
-    table = table_like(data, items, layout)
+    table = table_like(data, list(scales), layout)
+    items = list(uncombined(scales, table.names))
     sheet = arrange(
         table, layout, items, find_id=table.from_file, strict=False, skip_rows=skip_rows
     )
@@ -46,16 +48,17 @@ def arrange_like(data: Any, items: list[str], layout: Layout, skip_rows: Any = (
 
 def code_sheet(sheet: Sheet, scales: Mapping[str, Scale]) -> Ints:
     """The ranks of a table's answers. A column whose name has a mark is not recoded again."""
-    found = sheet.columns(find(scales, list(sheet.cells), "The fit"))
+    wanted = uncombined(scales, list(sheet.cells))
+    found = sheet.columns(find(wanted, list(sheet.cells), "The fit"))
     columns, tables = {}, {}
-    for (item, scale), (name, column) in zip(scales.items(), found.items(), strict=True):
+    for (item, scale), (name, column) in zip(wanted.items(), found.items(), strict=True):
         mark = sheet.marks.get(name, "")
         # Once recoded, a missing code such as 0 may be a real category.
         missing = set(scale.missing).difference(scale.categories if mark else ())
         columns[item] = column.without(missing, scale.codes)
         raw = scale.raw_ranks() | scale.joined_ranks()
         tables[item] = _ranks_of_marked(item, scale, mark) or raw
-    return to_ranks(columns, tables, _UNSEEN)
+    return recombined(to_ranks(columns, tables, UNSEEN), list(wanted), scales)
 
 
 def _ranks_of_marked(item: str, scale: Scale, mark: str) -> dict[Code, int] | None:
@@ -77,13 +80,14 @@ def recode(
     columns, tables, scales = {}, {}, {}
     pairs = zip(targets.items(), sources.values(), strict=True)
     for pointers, ((item, target), source) in zip(ranks.T, pairs, strict=True):
+        require_same_sums(item, source, target)
         tables[item], codes = _translate(item, source, target)
         columns[item] = Column(codes, pointers)
         # The result must remember a reversal that only these responses knew of.
         scales[item] = replace(
             target, mirror=target.mirror or source.mirror, precoded=source.precoded
         )
-    return to_ranks(columns, tables, _UNSEEN), scales
+    return to_ranks(columns, tables, UNSEEN), scales
 
 
 def _translate(

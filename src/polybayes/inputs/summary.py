@@ -59,6 +59,9 @@ def describe(
         if group != (label,)
     )
     lines += _grouped("Merged", merges, len(scales))
+    for item, scale in scales:
+        if scale.parts:
+            lines.append(("Combined", f"{item}, the sum of {listing(dict(scale.parts))}"))
     top = ranks.max(axis=0, initial=-1)
     same = ((ranks == top) | gaps).all(axis=0)
     for label, which in [("Empty", top < 0), ("Constant", same & (top >= 0))]:
