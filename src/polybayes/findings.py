@@ -1,5 +1,6 @@
 """What a check found, as data. Sentences are made from a finding, and never read back."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -173,6 +174,13 @@ def number(n: float, noun: str) -> str:
 def percent(share: float) -> str:
     """A share that is never rounded up to certainty."""
     return "over 99%" if share > 0.995 else f"{share:.0%}"
+
+
+def beside(value: float, bound: float, decimals: int = 2) -> str:
+    """A figure that is judged by a bound, with more decimals if it would round to that."""
+    while round(float(value), decimals) == bound and not math.isclose(value, bound):
+        decimals += 1
+    return f"{value:,.{decimals}f}"
 
 
 def p_value(p: float) -> str:

@@ -13,7 +13,7 @@ from polybayes.bayes_factors.manifest import ManifestTable
 from polybayes.bayes_factors.scalability import BENCHMARK
 from polybayes.bayes_factors.styles import EXTREME, STRAIGHT
 from polybayes.errors import listing
-from polybayes.findings import CAUTION, FINE, ITEMS, NOTE, PROBLEM, Finding, Kind
+from polybayes.findings import CAUTION, FINE, ITEMS, NOTE, PROBLEM, Finding, Kind, beside
 from polybayes.inputs.codes import Code
 
 KEEP, REVERSE, MERGE, DROP = "keep", "reverse", "merge", "drop"
@@ -119,7 +119,12 @@ WHOLE_ITEM = item_kind(
     "is out of order as a whole (ln BF {ln_bf:.1f}), though no single step is: look at its plot "
     "before you keep it",
 )
-WEAK = item_kind("weak", f"{{clear}}, but is weak: H = {{h:.2f}} is below Mokken's {BENCHMARK}")
+WEAK = item_kind(
+    "weak",
+    lambda clear, h, **_: (
+        f"{clear}, but is weak: H = {beside(h, BENCHMARK)} is below Mokken's {BENCHMARK}"
+    ),
+)
 UNJUDGED = item_kind("unjudged", "{clear}, but too few people answered to judge it")
 SOUND = item_kind("sound", "{clear}, and goes with its scale (H = {h:.2f})")
 

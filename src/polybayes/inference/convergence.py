@@ -8,7 +8,7 @@ import pandas as pd
 
 from polybayes.arrays import Floats, Ints
 from polybayes.errors import listing
-from polybayes.findings import number
+from polybayes.findings import beside, number
 from polybayes.inference.draws import conditional_in
 from polybayes.inference.modes import modes_of
 from polybayes.latent.specification import Specification
@@ -116,6 +116,13 @@ class Screen:
         )
 
 
+def worst_figures(table: pd.DataFrame, most_r_hat: float, least_ess: float) -> str:
+    """The two figures by which a run is judged, from a table of `diagnose`."""
+    r_hat = beside(table["r_hat"].max(), most_r_hat, 3)
+    ess = beside(table["ess_bulk"].min(), least_ess, 0)
+    return f"largest R-hat {r_hat}, smallest bulk ESS {ess}"
+
+
 @dataclass(frozen=True, eq=False)
 class Convergence:
     """R-hat and bulk ESS of every monitored quantity, worst first."""
@@ -126,6 +133,7 @@ class Convergence:
     divergences: int = 0
     interrupted: bool = False
     mode_weights: tuple[float, ...] = ()  # largest first, if the chains sit in different modes
+    users_run: bool = False  # by `pm.sample`, which has none of `sample`'s remedies
 
     @classmethod
     def of(cls, spec: Specification, idata: xr.DataTree) -> Convergence:
@@ -144,7 +152,11 @@ class Convergence:
         if modes := idata.children.get("modes"):
             weights = np.bincount(modes["mode"].values - 1, modes["weight"].values).tolist()
         sizes = posterior.sizes["chain"], posterior.sizes["draw"]
-        return cls(table, *sizes, divergences, interrupted, tuple(sorted(weights, reverse=True)))
+        ranked, users_run = (
+            tuple(sorted(weights, reverse=True)),
+            posterior.attrs["sampler"] == "own",
+        )
+        return cls(table, *sizes, divergences, interrupted, ranked, users_run)
 
     @property
     def converged(self) -> bool:
@@ -161,10 +173,9 @@ class Convergence:
             run += ", interrupted"
         if self.divergences:
             run += f", {self.divergences:,} divergent"
-        r_hat, ess = self.table["r_hat"].max(), self.table["ess_bulk"].min()
         if self.table["r_hat"].isna().all() and len(self.table):
             return f"Not converged ({run}): too few draws to judge; draw more."
-        figures = f"largest R-hat {r_hat:.3f}, smallest bulk ESS {ess:,.0f}"
+        figures = worst_figures(self.table, MOST_R_HAT, LEAST_ESS)
         if self.converged:
             return f"Converged ({run}): {figures}."
         faults: list[str] = []
@@ -179,9 +190,9 @@ class Convergence:
             if len(subjects := bad["subject"].unique()) and not (faults and kind == "class"):
                 faults.append(f"{plural if len(subjects) > 1 else kind} {listing(subjects, 4)}")
         at_fault = f", at fault {'; '.join(faults)}" if faults else ""
-        return f"Not converged ({run}): {figures}{at_fault}; {self._advice(r_hat)}."
+        return f"Not converged ({run}): {figures}{at_fault}; {self._advice()}."
 
-    def _advice(self, r_hat: float) -> str:
+    def _advice(self) -> str:
         if self._too_divergent:
             return "use the Gibbs sampler, or raise NUTS's target_accept"
         remedy = (
@@ -193,6 +204,8 @@ class Convergence:
                 f"these differ between {len(self.mode_weights)} different modes, which every table "
                 f"spans by stacking weights of at most {self.mode_weights[0]:.0%}; {remedy}"
             )
-        if r_hat > 1.1 and self.draws >= 500:
+        if self.table["r_hat"].max() > 1.1 and self.draws >= 500:
             return f"the chains may sit in different modes, so {remedy}"
+        if self.users_run:
+            return "run longer, with more `draws` in `pm.sample`"
         return "run longer, by leaving `draws` at its default or raising `effort`, as in `effort=4`"

@@ -10,7 +10,7 @@ import pandas as pd
 from polybayes.arrays import Floats
 from polybayes.errors import BadArgument, listing, require_count
 from polybayes.findings import number
-from polybayes.inference.convergence import diagnose
+from polybayes.inference.convergence import diagnose, worst_figures
 from polybayes.learning.draws import Draw
 from polybayes.parallel import n_threads, thread_pool
 from polybayes.progress import Progress
@@ -104,10 +104,8 @@ class Diagnostics:
     def __str__(self) -> str:
         table, (_, chains, draws) = self.table, self.traces.shape
         entries, others = (table[(table["variable"] == ENTRY) == kind] for kind in (True, False))
-        text = (
-            f"({number(chains, 'chain')} of {draws:,} draws): largest R-hat "
-            f"{others['r_hat'].max():.3f}, smallest bulk ESS {others['ess_bulk'].min():,.0f}"
-        )
+        figures = worst_figures(others, MOST_R_HAT, LEAST_ESS)
+        text = f"({number(chains, 'chain')} of {draws:,} draws): {figures}"
         if len(entries):
             text += f", largest error of an entry's probability {entries['mcse'].max():.2f}"
         if self.converged:

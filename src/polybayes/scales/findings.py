@@ -17,7 +17,7 @@ from polybayes.bayes_factors.diagnosis import LEAST_H
 from polybayes.bayes_factors.findings import INCONCLUSIVE, NO_SCORE, items_summary
 from polybayes.bayes_factors.scalability import BENCHMARK
 from polybayes.errors import listing
-from polybayes.findings import CAUTION, FINE, NOTE, PROBLEM, Finding, Kind, number
+from polybayes.findings import CAUTION, FINE, NOTE, PROBLEM, Finding, Kind, beside, number
 from polybayes.scales.dependence import NEGATIVE, POSITIVE
 from polybayes.scales.ordering import LEAST_HT, ItemOrdering
 
@@ -127,15 +127,15 @@ def about_scales(scales: pd.DataFrame, n_items: int, lower: float | None) -> Ite
         return
     summary = f"The scales hold {scales['items'].sum()} of {number(n_items, 'item')}"
     if scales["H"].notna().any():
-        summary += f", with H {_span(scales['H'])}. From 0.3 a scale counts as weak, from 0.4 as "
-        summary += "medium and from 0.5 as strong"
+        summary += f", with H {_span(scales['H'], BENCHMARK)}. From 0.3 a scale counts as weak, "
+        summary += "from 0.4 as medium and from 0.5 as strong"
     yield SCALES.found(FINE if (scales["H"] >= BENCHMARK).all() else CAUTION, summary=f"{summary}.")
     if len(thin := scales.index[scales["scored"] < 0.8 * scales["answered"]]):
         yield UNSCORED.found(CAUTION, thin)
     if "lambda2" in scales:
         low = scales.index[scales["lambda2"] < LEAST_RELIABILITY]
         kind, level = (UNRELIABLE, CAUTION) if len(low) else (RELIABLE, FINE)
-        yield kind.found(level, low, span=_span(scales["lambda2"]))
+        yield kind.found(level, low, span=_span(scales["lambda2"], LEAST_RELIABILITY))
 
 
 def about_monotonicity(verdicts: pd.DataFrame) -> Finding:
@@ -179,7 +179,7 @@ def about_ordering(ordering: ItemOrdering) -> Finding:
     if undecided := int(scales["inconclusive"].sum()):
         summary += f" and {undecided:,} left open"
     if scales["HT"].notna().any():
-        summary += f"; HT is {_span(scales['HT'])}"
+        summary += f"; HT is {_span(scales['HT'], LEAST_HT)}"
     if crossing or undecided or not (scales["HT"] >= LEAST_HT).all():
         return ORDERING.found(NOTE, summary=f"{summary}. That matters for ranking items only.")
     return ORDERING.found(FINE, summary=f"{summary}.")
@@ -201,6 +201,6 @@ def about_data(
         yield LEFT_OUT.found(CAUTION, names, check=check, why=why)
 
 
-def _span(values: pd.Series) -> str:
-    ends = dict.fromkeys([f"{values.min():.2f}", f"{values.max():.2f}"])
+def _span(values: pd.Series, bound: float) -> str:
+    ends = dict.fromkeys([beside(values.min(), bound), beside(values.max(), bound)])
     return " to ".join(ends)
