@@ -1,5 +1,6 @@
 site_name: polybayes
 strict: true
+exclude_docs: "*.py*"
 theme:
   name: readthedocs
 plugins:
@@ -11,6 +12,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warnings: false}
+            extensions: [docs/see_also.py]
             heading_level: 3
             members_order: source
             show_bases: false
