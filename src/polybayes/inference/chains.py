@@ -7,11 +7,17 @@ from concurrent.futures import as_completed
 
 import numpy as np
 
+from polybayes.arrays import Ints
 from polybayes.inference.moves import State
+from polybayes.inference.run import random_starts, start_near
 from polybayes.inference.sampler import Sampler
+from polybayes.inference.swaps import stranded_by
+from polybayes.inference.sweeps import UrnSweeps
 from polybayes.latent.state import Draw, orient_draws
 from polybayes.measurement.tables import Tables
 from polybayes.parallel import n_threads, thread_pool
+
+_NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
 
 # Called after every so many iterations, with the chain's number.
 type Visit = Callable[[int], None]
@@ -70,6 +76,42 @@ class Chains:
         state = self.sampler.state_at(start)
         state.step_sizes, self.states[chain] = self.states[chain].step_sizes, state
         self.sampler.sweeps(state, 1, self.streams[chain])  # every other move starts from counts
+
+    def restart_stranded(self, modes: Ints, rng: np.random.Generator) -> bool:
+        """Give a fresh start to any chain in a mode of negligible mass, and say if there was one.
+
+        It is no copy of a good chain: agreement means something only if each gets there by itself.
+        """
+        sampler = self.sampler
+        if not modes.any() or not (ridge := sampler.ridge or sampler.possible_ridge()):
+            return False
+        masses: list[list[float]] = [[] for _ in modes]
+
+        def note(chain: int) -> None:
+            masses[chain].append(sampler.log_mass(self.states[chain], ridge, self.streams[chain]))
+
+        self.advance(20, 1, note)
+        by_mode = np.bincount(modes, np.mean(masses, axis=1)) / np.bincount(modes)
+        stranded = np.flatnonzero(by_mode[modes] < by_mode.max() - _NEGLIGIBLE).tolist()
+        starts = random_starts(sampler.spec, len(stranded), rng)
+        for chain, start in zip(stranded, starts, strict=True):
+            self.restart(chain, start)
+        return bool(stranded)
+
+    def swap_back(self, passed: list[list[State]]) -> None:
+        """Free any chain in which two attributes have traded places; see `inference.swaps`."""
+        sampler, sweeps = self.sampler, self.sampler.sweeps
+        if isinstance(sweeps, UrnSweeps) or not sampler.swaps:
+            return
+        draws = [
+            [sampler.draw_of(state, rng) for state in own]
+            for own, rng in zip(passed, self.streams, strict=True)
+        ]
+        spec, counts = sampler.spec, sweeps.frequencies
+        for swap in sampler.swaps:
+            for chain, class_probs, table in stranded_by(swap, spec, sweeps.ranks, counts, draws):
+                start = start_near(spec, class_probs, table, counts.sum(), self.streams[chain])
+                self.restart(chain, start)
 
     def orient(self) -> None:
         """Turn round any chain in a mirror image, which the prior need not treat alike."""

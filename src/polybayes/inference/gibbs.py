@@ -24,7 +24,6 @@ _AIM_ESS = 600  # with just 400, some of a few hundred R-hats would exceed 1.01 
 # after which chains in different modes are given up on; and for further chains then.
 _WARM_UP, _SLOW, _PATIENCE, _EXPLORING = 0.12, 0.04, 0.45, 0.25
 _OVERTIME = 2.5  # times the cap, for a run that is on course
-_NEGLIGIBLE = 15.0  # of log mass below the best mode's, which leaves room for the estimate's error
 _MORE_CHAINS = 3  # for each chain, to find further modes and to tell how often each is found
 _PASSED = 30  # states of each chain, up to twice as many, from which the ridge move learns anew
 
@@ -177,29 +176,10 @@ class _GibbsRun:
         self.spacing = max(1, round(before / chains.iteration_seconds))
 
     def _restart_stranded_chains(self) -> bool:
-        """Give a fresh start to any chain in a mode of negligible mass, and begin the draws anew.
-
-        It is no copy of a good chain: agreement means something only if each gets there by itself.
-        """
-        chains, modes = self.chains, self.screen.modes
-        if not modes.any() or not (ridge := self.sampler.ridge):
+        """If any chain had to start afresh, begin the draws anew."""
+        chains = self.chains
+        if not self.sampler.ridge or not chains.restart_stranded(self.screen.modes, self.rng):
             return False
-        masses: list[list[float]] = [[] for _ in modes]
-
-        def note(chain: int) -> None:
-            masses[chain].append(
-                self.sampler.log_mass(chains.states[chain], ridge, chains.streams[chain])
-            )
-
-        chains.advance(20, 1, note)
-        by_mode = np.bincount(modes, np.mean(masses, axis=1)) / np.bincount(modes)
-        stranded = np.flatnonzero(by_mode[modes] < by_mode.max() - _NEGLIGIBLE)
-        if not len(stranded):
-            return False
-        for chain, start in zip(
-            stranded, random_starts(self.spec, len(stranded), self.rng), strict=True
-        ):
-            chains.restart(int(chain), start)
         warm_up(chains, _SLOW * self.cap, False, self.rng, self.progress)
         self.trace.keep(slice(0))
         self.passed = [[] for _ in self.passed]

@@ -78,7 +78,7 @@ def dispersed_starts(
             good.append(end)
     chosen = [good[chain % len(good)] for chain in range(run.chains)]
     return [
-        _near(spec, end.class_probs, spec.to_table(end.item_probs), n_people / 10, rng)
+        start_near(spec, end.class_probs, spec.to_table(end.item_probs), n_people / 10, rng)
         for end in chosen
     ]
 
@@ -89,11 +89,11 @@ def random_starts(spec: Specification, n_chains: int, rng: np.random.Generator) 
     for _ in range(n_chains):
         weights = smooth((smooth.mean + smooth.draw(rng)) / 2)
         table = starting_table(spec, 0.5, rng)
-        starts.append(_near(spec, weights / weights.sum(), table, 100.0 * len(weights), rng))
+        starts.append(start_near(spec, weights / weights.sum(), table, 100.0 * len(weights), rng))
     return starts
 
 
-def _near(
+def start_near(
     spec: Specification, class_probs: Floats, table: Floats, people: float, rng: np.random.Generator
 ) -> Draw:
     """A random start around a solution, as uncertain as if ``people`` had known classes."""

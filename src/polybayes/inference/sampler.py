@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from polybayes.inference.moves import (
     measurement_of,
     population_of,
 )
+from polybayes.inference.swaps import Swap, swaps_of
 from polybayes.inference.sweeps import EnumeratedSweeps, UrnSweeps
 from polybayes.kernels.likelihood import expected_counts
 from polybayes.kernels.tiles import Counts
@@ -63,6 +65,11 @@ class Sampler:
         if isinstance(sweeps := self.sweeps, UrnSweeps):
             return None
         return RidgeMove(self.spec, self.classes, sweeps.ranks, sweeps.blocks, sweeps.frequencies)
+
+    @cached_property
+    def swaps(self) -> list[Swap]:
+        """The attributes that may trade places."""
+        return list(swaps_of(self.spec))
 
     def without_ridge(self) -> Sampler:
         """A copy that makes the other moves only."""

@@ -6,10 +6,12 @@ from polybayes.arrays import Floats
 from polybayes.inference import costs
 from polybayes.inference.chains import Chains
 from polybayes.inference.convergence import LEAST_CLASS
+from polybayes.inference.modes import modes_of
 from polybayes.inference.moves import State
 from polybayes.progress import Progress
 
 _RECORDS = 30  # per chain and stretch
+_SETTLED = 6  # the autocorrelation time, in records, next to which a stretch is long
 
 
 def warm_up(
@@ -31,8 +33,17 @@ def warm_up(
     _stretch(chains, 1, rng, _RECORDS // 2)
     while True:
         progress.update("Warming up")
-        memory, states = _stretch(chains, spacing, rng)
-        seconds = sampler.seconds(states)
+        traces, states = _stretch(chains, spacing, rng)
+        memory, seconds = (
+            spacing * _memory(traces, traces.var(axis=(0, 1))),
+            sampler.seconds(states),
+        )
+        # Chains that have each settled in their own mode would only stay there.
+        has_settled = _memory(traces, traces.var(axis=1).mean(axis=0)) < _SETTLED
+        modes = modes_of(np.moveaxis(traces, -1, 0))
+        if has_settled and chains.seconds < most_seconds and chains.restart_stranded(modes, rng):
+            _stretch(chains, spacing, rng, _RECORDS // 2)
+            continue
         if ridge and (
             use_ridge or spacing > 1 and memory * seconds > costs.RIDGE_WORTH * ridge_seconds
         ):
@@ -42,7 +53,9 @@ def warm_up(
             sampler.ridge, ridge, spacing = ridge, None, 1
             continue
         next_seconds = 2 * spacing * _RECORDS * chains.iteration_seconds
-        if (spacing > 1 and memory < 6 * spacing) or chains.seconds + next_seconds > most_seconds:
+        if (
+            spacing > 1 and memory < _SETTLED * spacing
+        ) or chains.seconds + next_seconds > most_seconds:
             break
         spacing *= 2
     chains.advance(1, _RECORDS // 2, tuning=True)  # step sizes for the last metric
@@ -63,8 +76,8 @@ def retune(chains: Chains, states: list[State], memory: float, rng: np.random.Ge
 
 def _stretch(
     chains: Chains, spacing: int, rng: np.random.Generator, n_records: int = _RECORDS
-) -> tuple[float, list[State]]:
-    """Advance, adapt the moves, and return the autocorrelation time with the states passed."""
+) -> tuple[Floats, list[State]]:
+    """Advance and adapt the moves. Returns (chain, record, quantity), and the states passed."""
     records: list[list[State]] = [[] for _ in chains.states]
     chains.advance(
         n_records, spacing, lambda c: records[c].append(chains.states[c].snapshot()), tuning=True
@@ -73,12 +86,15 @@ def _stretch(
     for move in chains.sampler.moves:
         move.adapt(states, rng)
     chains.orient()
-    traces = np.array([[_watched(chains, state) for state in own] for own in records])
+    chains.swap_back([own[n_records // 3 :: 2] for own in records])
+    return np.array([[_watched(chains, state) for state in own] for own in records]), states
+
+
+def _memory(traces: Floats, variances: Floats) -> float:
+    """The slowest quantity's autocorrelation time in records, if it spreads so widely."""
     steps = (np.diff(traces, axis=1) ** 2).mean(axis=(0, 1))
-    correlation = float(
-        np.clip(1 - np.min((steps + 2e-12) / (2 * traces.var(axis=(0, 1)) + 1e-12)), 0, 0.999)
-    )
-    return spacing * (1 + correlation) / (1 - correlation), states
+    correlation = float(np.clip(1 - np.min((steps + 2e-12) / (2 * variances + 1e-12)), 0, 0.999))
+    return (1 + correlation) / (1 - correlation)
 
 
 def _watched(chains: Chains, state: State) -> Floats:
