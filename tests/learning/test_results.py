@@ -16,8 +16,9 @@ from polybayes.cli import main
 from polybayes.inputs.responses import Patterns
 from polybayes.learning import findings, holdout, sample
 from polybayes.learning.findings import fit_to_pairs
-from polybayes.learning.pairs import observed_correlations, pair_fit
+from polybayes.learning.pairs import pair_fit
 from polybayes.reports.page import Picture
+from polybayes.results.checks.correlations import correlation_matrix
 from tests.learning.designs import CHAIN, THREE, dina, guttman
 
 
@@ -103,9 +104,7 @@ def test_folds_deal_everyone_out_once_and_correlations_count_everyone(counts, se
     assert folds.sum(axis=0).tolist() == counts
     assert np.ptp(folds.sum(axis=1)) <= 1
     people = pd.DataFrame(ranks.repeat(counts, axis=0)).replace(-1, np.nan)
-    np.testing.assert_allclose(
-        observed_correlations(patterns)[0], people.corr().fillna(0), atol=1e-9
-    )
+    np.testing.assert_allclose(correlation_matrix(patterns)[0], people.corr(), atol=1e-9)
 
 
 def test_a_very_large_sample_is_thinned_at_random(monkeypatch):

@@ -4,23 +4,11 @@ import numpy as np
 import pandas as pd
 
 from polybayes.arrays import Floats
-from polybayes.inputs.responses import Patterns, Responses
+from polybayes.inputs.responses import Responses
 from polybayes.learning.draws import Draws
+from polybayes.results.checks.correlations import correlation_matrix
 
 _FEWEST_TOGETHER = 20  # respondents, below which a pair's correlation is far from normal
-
-
-def observed_correlations(patterns: Patterns) -> tuple[Floats, Floats]:
-    """Of ranks, among those who answered both items, and their number. 0 where undefined."""
-    ranks, counts, _ = patterns
-    answered, x = (ranks >= 0).astype(float), np.maximum(ranks, 0).astype(float)
-    present = answered * counts[:, None]
-    together = present.T @ answered
-    means, squares = ((power.T @ present) / np.maximum(together, 1) for power in (x, x * x))
-    covariances = (x * counts[:, None]).T @ x / np.maximum(together, 1) - means * means.T
-    variances = (squares - means**2) * (squares - means**2).T
-    varies = variances > 1e-12
-    return covariances * varies / np.sqrt(np.where(varies, variances, 1)), together
 
 
 def expected_correlations(draws: Draws) -> Floats:
@@ -39,8 +27,9 @@ def expected_correlations(draws: Draws) -> Floats:
 
 def pair_fit(responses: Responses, draws: Draws) -> pd.DataFrame:
     """By pair: both correlations, and the ``z`` of their gap on Fisher's scale."""
-    observed, together = observed_correlations(responses.patterns)
-    first, second = pairs = np.nonzero(np.triu((together >= _FEWEST_TOGETHER) & (observed != 0), 1))
+    observed, together = correlation_matrix(responses.patterns)
+    is_judged = (together >= _FEWEST_TOGETHER) & ~np.isnan(observed)
+    first, second = pairs = np.nonzero(np.triu(is_judged, 1))
     names = np.array(responses.items, object)
     index = pd.MultiIndex.from_arrays([names[first], names[second]], names=["item", "other"])
     both = np.array([observed[pairs], expected_correlations(draws.thinned(40))[pairs]])

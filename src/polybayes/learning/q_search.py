@@ -9,9 +9,9 @@ from polybayes.arrays import Floats, Ints
 from polybayes.inputs.responses import Patterns
 from polybayes.kernels.q_vectors import QPrior
 from polybayes.learning.chains import N_CHAINS, Run
-from polybayes.learning.pairs import observed_correlations
 from polybayes.learning.q_alignment import matching, orient
 from polybayes.learning.q_chain import QChain, bits_of, initial_state, numbers_of
+from polybayes.results.checks.correlations import correlation_matrix
 
 N_STARTS = 12
 _STEPS = 30, 40, 80  # of each heat, which the better half survives
@@ -89,8 +89,9 @@ def starting_matrices(
     patterns: Patterns, prior: QPrior, n_starts: int, rng: np.random.Generator
 ) -> list[Ints]:
     """The experts' q-vectors, rotated components with more and more noise, and items as anchors."""
-    n, (correlations, together) = len(prior.n_of_size), observed_correlations(patterns)
-    correlations = correlations * together / (together + 5)  # a pair that few answered says little
+    n, (correlations, together) = len(prior.n_of_size), correlation_matrix(patterns)
+    # A pair that few answered says little, and one with a constant item nothing.
+    correlations = np.nan_to_num(correlations) * together / (together + 5)
     rotated, stated = _promax(correlations, n), bits_of(prior.stated, n)
     has_experts, starts = prior.stated.any(), []
     for start in range(n_starts):

@@ -29,8 +29,8 @@ class Expected(NamedTuple):
     skewness: Floats
 
 
-def observed_correlations(patterns: Patterns) -> Observed:
-    """Pearson's correlation of ranks, each among those who answered both items."""
+def correlation_matrix(patterns: Patterns) -> tuple[Floats, Floats]:
+    """Pearson's correlation of ranks among those who answered both items, and their number."""
     n_items = patterns.ranks.shape[1]
     n, sums, squares, products = np.zeros((4, n_items, n_items))
     size = max(1, _CHUNK // n_items)
@@ -47,8 +47,14 @@ def observed_correlations(patterns: Patterns) -> Observed:
     spread[spread < 1e-12 * sums**2] = np.nan  # weights leave a constant item a rounding error
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (n * products - sums * sums.T) / np.sqrt(spread * spread.T)
-    pairs = np.triu_indices(n_items, 1)
-    return Observed(n[pairs].round().astype(int), correlation[pairs].clip(-1, 1))
+    return correlation.clip(-1, 1), n
+
+
+def observed_correlations(patterns: Patterns) -> Observed:
+    """`correlation_matrix`, by pair."""
+    correlation, n = correlation_matrix(patterns)
+    pairs = np.triu_indices(len(n), 1)
+    return Observed(n[pairs].round().astype(int), correlation[pairs])
 
 
 def observed_in(responses: Responses) -> Observed:
