@@ -79,7 +79,8 @@ def focal_item_study(n_attributes, truth, monotone, replications, prior=None):
     covered, estimates, errors, focal = [], [], [], spec.item_cells(len(spec.items) - 1)
     for _ in range(replications):
         data = model.simulate(500, class_probs=np.full(32, 1 / 32), item_probs=tables, seed=rng)
-        cells = gibbs_draws(spec, data, rng, 300, 1)[1]
+        # Restricted rows move slowly, and a short chain would give too narrow intervals.
+        cells = gibbs_draws(spec, data, rng, 300, 6 if monotone else 1)[1]
         lower, upper = np.quantile(cells, [0.025, 0.975], axis=0)
         covered.append((lower <= data.item_probs) & (data.item_probs <= upper))
         errors.append((cells.mean(axis=0) - data.item_probs.to_numpy())[focal])
