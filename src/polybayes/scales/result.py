@@ -13,9 +13,10 @@ from polybayes.bayes_factors.actions import Changes, carry_out
 from polybayes.bayes_factors.advice import DROP, KEEP, MERGE, REVERSE, Advice
 from polybayes.bayes_factors.findings import RESPONSE_STYLE, RETEST, cautions
 from polybayes.bayes_factors.result import MonotonicityTest
+from polybayes.bayes_factors.scalability import BENCHMARK
 from polybayes.display import Described
 from polybayes.errors import InputError, listing
-from polybayes.findings import CAUTION, FINE, LEVELS, PROBLEM, Finding, Verdict, number
+from polybayes.findings import CAUTION, FINE, LEVELS, PROBLEM, Finding, Verdict, beside, number
 from polybayes.inputs.responses import Coding, Responses
 from polybayes.scales import findings
 from polybayes.scales.ordering import ItemOrdering
@@ -352,7 +353,9 @@ class ScaleAnalysis(Described):
         lines = {}
         for name, row in self.scales.iterrows():
             figures = [
-                f"{key} {row[key]:.2f}" for key in ("H", "lambda2") if pd.notna(row.get(key))
+                f"{key} {beside(row[key], bound)}"
+                for key, bound in (("H", BENCHMARK), ("lambda2", findings.LEAST_RELIABILITY))
+                if pd.notna(row.get(key))
             ]
             lines[f"Scale {name}"] = f"{listing(self.members[name], 12)} ({', '.join(figures)})"
         for action in (REVERSE, MERGE, DROP):
