@@ -275,7 +275,7 @@ class Model[E: Estimate, P: Posterior](Described, ABC):
         chains : int, optional
             By default 4, and 12 more if those sit in different modes.
         draws : int, optional
-            Store exactly this many draws per chain, converged or not. By default 250 or more.
+            Store exactly this many draws per chain, converged or not. By default 100 or more.
         tune : int, optional
             Draws to discard first. By default the Gibbs sampler finds its own length of warm-up,
             and NUTS takes 1,000.
