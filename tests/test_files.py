@@ -84,6 +84,7 @@ def test_an_older_file_that_lacks_a_part_is_called_damaged(name, part, tmp_path)
         pb.load(path)
 
 
+@pytest.mark.slow
 def test_a_folder_serves_one_command_at_a_time(tmp_path):
     out = tmp_path / "out"
     command = ["report", str(SAVED / "format1_monotonicity.nc"), "--out", str(out), "--overwrite"]

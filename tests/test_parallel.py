@@ -26,6 +26,7 @@ def test_a_failure_is_reported_and_costs_no_others():
         replicate(draws_or_fails(), [2, 2], n_jobs=1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::polybayes.FitWarning")
 def test_a_dask_cluster_gives_the_same_results_as_one_core():
     model = model_of("polim")

@@ -45,6 +45,7 @@ def small_package(folder, statement="from polybayes.inner import one"):
 CALL = "from polybayes.outer import two\nprint(two(), sum(two.stats.cache_hits.values()))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "statement",
     [

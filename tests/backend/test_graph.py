@@ -73,6 +73,7 @@ def test_the_gpdm_written_item_by_item_has_the_same_log_density_and_gradient():
     np.testing.assert_allclose(ours[1], theirs[1][order], atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variant",
     [

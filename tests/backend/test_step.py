@@ -45,9 +45,10 @@ def test_the_step_follows_set_data(step_comes_first):
     assert mean(idata, "class_probs")[0] == pytest.approx(0.85, abs=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variant",
-    ["saturated", "dina-tied-loglinear", pytest.param("polim-monotone", marks=pytest.mark.slow)],
+    ["saturated", "dina-tied-loglinear", "polim-monotone"],
 )
 def test_the_step_agrees_with_sample(variant):
     model = model_of(variant)

@@ -31,6 +31,7 @@ def test_exact_values_match_the_reference(data):
     np.testing.assert_allclose(both.ln_bf_x, both.ln_bf_y, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["responses_1000.csv", "responses.csv"])
 def test_default_run_on_the_feminism_scale(data, name):
     test = pb.monotonicity(data / "feminism" / name, seed=1)

@@ -148,6 +148,7 @@ def test_nesting_and_union_bounds(seed, size, ordered):
         assert low <= special.logsumexp(misfits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shapes",
     [

@@ -52,6 +52,7 @@ def test_rare_outcomes_on_a_long_test_are_not_flagged():
     assert bayes(table).violated.max() <= 0.05
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_study_on_any_number_of_workers():
     design = {"n_categories": 3, "slope": 0.75, "n_items": 3, "n_respondents": 100, **ROUGH}
     one, two = (study_table(replications=4, seed=1, n_jobs=n, **design) for n in (1, 2))

@@ -74,6 +74,7 @@ def test_a_posterior_warns_in_plain_words_with_options_for_arguments(survey, run
     )
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_status_line_that_is_replaced(survey, run, monkeypatch):
     monkeypatch.setattr("polybayes.progress._PATIENCE", 0)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
@@ -210,6 +211,7 @@ assert not {{"pymc", "pytensor", "arviz", "arviz_stats", "matplotlib.pyplot"}} &
     assert module.stdout.split() == [b"polybayes", pb.__version__.encode()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -106,6 +106,7 @@ def test_every_feature_under_a_hierarchy(form, monotone, tmp_path):
         assert fit.adjust_q_matrix(suspects=1).suggestions.empty
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Not converged")
 def test_a_posterior_under_a_hierarchy(fitted):
     fit = fitted("llm", ("c", "a"))

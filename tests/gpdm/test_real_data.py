@@ -108,7 +108,10 @@ def test_math_exam_saturated_says_that_it_has_too_many_parameters(data):
     assert len(fit.cautions(grave=True)) == 1
 
 
-@pytest.mark.parametrize("tolerance", [0.5, pytest.param(1e-5, marks=pytest.mark.study)])
+@pytest.mark.parametrize(
+    "tolerance",
+    [pytest.param(0.5, marks=pytest.mark.slow), pytest.param(1e-5, marks=pytest.mark.study)],
+)
 def test_math_exam_under_pacdm(data, tolerance):
     fit = math_exam(data, "acdm", starts=1, tolerance=tolerance)
     assert fit.converged

@@ -53,7 +53,9 @@ DESIGNS = {
 }
 
 
-@pytest.mark.parametrize("runs", [60, pytest.param(1000, marks=pytest.mark.study)])
+@pytest.mark.parametrize(
+    "runs", [pytest.param(60, marks=pytest.mark.slow), pytest.param(1000, marks=pytest.mark.study)]
+)
 @pytest.mark.parametrize("design", DESIGNS)
 def test_a_true_model_is_rejected_in_at_most_5_percent_of_runs(design, runs):
     outcomes = []

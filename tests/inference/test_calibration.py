@@ -78,8 +78,8 @@ def calibration_p_value(model, replications, fit):
     [
         *((v, "sweeps") for v in ["polim", "saturated"]),
         *(pytest.param(v, "sweeps", marks=pytest.mark.slow) for v in SLOW),
-        ("saturated", "ridge"),
-        ("saturated-hierarchy", "urn"),
+        pytest.param("saturated", "ridge", marks=pytest.mark.slow),
+        pytest.param("saturated-hierarchy", "urn", marks=pytest.mark.slow),
     ],
 )
 def test_quick_calibration(variant, moves):

@@ -55,6 +55,7 @@ def test_the_deviates_density_integrates_to_the_dirichlet(worth):
     np.testing.assert_allclose(moments, [1, *map(stats.beta(0.4, 2.5).moment, (1, 2))], atol=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variant",
     [

@@ -35,6 +35,7 @@ def prevalence_error(seed):
     return drawn.mean(axis=0) @ model.profiles.to_numpy() - 0.82
 
 
+@pytest.mark.slow
 def test_prevalence_is_not_pulled_towards_a_half():
     assert abs(np.mean([prevalence_error(seed) for seed in range(2)])) < 0.04
 
@@ -91,6 +92,7 @@ def focal_item_study(n_attributes, truth, monotone, replications, prior=None):
     return coverage[focal].mean(), coverage[: focal.start].mean(), np.mean(estimates), rmse
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_dina_item_with_four_attributes():
     focal, others, *_ = focal_item_study(4, "dina", False, 12)
     assert min(focal, others) > 0.9

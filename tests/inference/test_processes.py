@@ -35,7 +35,8 @@ def prevalence(seed):
     )
 
 
-@pytest.mark.parametrize("method", ["spawn", pytest.param("forkserver", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
 def test_a_script_without_a_main_guard_starts_no_process(method, tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT.format(method=method))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)

@@ -49,6 +49,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
     assert not np.allclose(draws[0], draws[1])
 
 
+@pytest.mark.slow
 def test_a_run_grows_until_it_has_converged():
     weak = simulate(MODEL, 400, strength=1.1)
     with pytest.warns(pb.FitWarning, match=r"Not converged.*at fault.*'i\d'[^;]*; run longer"):
@@ -76,6 +77,7 @@ def test_interrupting_keeps_the_draws(monkeypatch, stored, kept):
     assert posterior.prevalence()["estimate"].between(0.2, 0.8).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["saturated", "saturated-uncentred", "saturated-higherorder"])
 def test_chains_that_start_mirrored_end_the_right_way_round(monkeypatch, variant):
     model = model_of(variant)
@@ -137,6 +139,7 @@ def test_stacking_finds_the_mixture_that_made_the_data():
     np.testing.assert_allclose(stacking_weights(densities, counts), [0.3, 0.7, 0], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_long_run_says_so_in_plain_lines(monkeypatch, capsys):
     MODEL.sample(RESPONSES, seed=3)
     assert capsys.readouterr().err == ""

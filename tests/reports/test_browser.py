@@ -45,6 +45,7 @@ def chromium(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_reports_fit_a_phone_and_a_desktop_and_print(chromium, pages, tmp_path):
     frames = "".join(
         f'<iframe width="{width}" height="700" srcdoc="{html.escape(source)}"></iframe>'

@@ -53,6 +53,7 @@ def test_margins_replicate_as_single_respondents_do(monkeypatch):
         np.testing.assert_allclose(ours["sd"], theirs["sd"], rtol=0.2)
 
 
+@pytest.mark.slow
 def test_thirty_million_people_in_eight_rows_take_little_memory(tmp_path):
     small = pb.GPDM(Q_MATRIX).sample(counted(10), **SHORT)
     small.report(tmp_path / "imports.html")

@@ -41,6 +41,7 @@ def test_groups_of_known_class_have_their_dirichlet_posteriors():
     np.testing.assert_allclose(table["sd"], np.sqrt(a * b / (a + b + 1)) / (a + b), rtol=0.08)
 
 
+@pytest.mark.slow
 def test_a_regressions_posterior_agrees_with_em_and_predicts_better(frame, tmp_path):
     responses, model = read(frame), pb.GPDM(q_matrix(), population=pb.Regression("female + ses"))
     posterior = model.sample(responses, **SHORT)
